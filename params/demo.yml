@@ -1,0 +1,36 @@
+# Every step in minutes, with no download. It shows how the methods work, not how well.
+extends: cpu
+
+preprocessing:
+  n4_spacing_mm: 7.0
+
+cnn3d:
+  spacing_mm: [3.0, 2.0, 2.0]
+  shape: [24, 48, 48]
+  training:
+    learning_rate: 5.0e-4
+    epochs: 25
+
+cnn2d:
+  spacing_mm: 1.5
+  size_px: 64
+  encoder_weights: none
+  training:
+    epochs: 15
+
+patchwise:
+  folds: 2
+  held_out_fraction: 0.3
+  spacing_mm: [3.0, 2.5, 2.5]
+  patch: [16, 24, 24]
+  stride: [4, 8, 8]
+  crop_px: 48
+  network:
+    filters: [16, 32, 64]
+    sampling:
+      steps: 60
+    training:
+      epochs: 15
+  refiner:
+    training:
+      epochs: 30

@@ -1,0 +1,1 @@
+"""The toolbox behind the prostseg notebooks."""

@@ -1,0 +1,1 @@
+"""Volumes with their geometry, cohorts, splits and phantoms."""

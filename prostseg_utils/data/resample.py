@@ -1,0 +1,41 @@
+"""The two crossings that every method makes: scan → working grid, and back."""
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from prostseg_utils.data.io import to_itk
+from prostseg_utils.data.volume import Grid, Volume
+
+
+def to_working_grid(scan: Volume, working: Grid) -> Volume:
+    """Resample an image or a mask onto a grid made by `scan.grid.working`; outside the scan is 0.
+
+    Images are blurred where the new voxels are larger, against aliasing.
+    """
+    if scan.voxels.dtype == bool:
+        return _interpolate(scan, working).above(0.5)
+    axial = scan.as_axial()
+    ratio = working.spacing_mm / axial.grid.spacing_mm
+    sigma_voxels = np.maximum(ratio - 1, 0) / 2
+    blurred = ndimage.gaussian_filter(axial.voxels.astype(np.float32), sigma_voxels, truncate=3)
+    return _interpolate(axial.with_voxels(blurred), working)
+
+
+def to_scan_grid(prediction: Volume, scan: Grid) -> Volume:
+    """Bring a probability map or a mask back to the scan's grid; outside the prediction is 0."""
+    back = _interpolate(prediction, scan)
+    return back.above(0.5) if prediction.voxels.dtype == bool else back
+
+
+def _interpolate(volume: Volume, grid: Grid) -> Volume:
+    image = sitk.Resample(
+        to_itk(volume),
+        size=[int(n) for n in grid.shape[::-1]],
+        interpolator=sitk.sitkLinear,
+        outputOrigin=grid.origin_mm.tolist(),
+        outputSpacing=grid.spacing_mm[::-1].tolist(),
+        outputDirection=grid.axes[:, ::-1].ravel().tolist(),
+        outputPixelType=sitk.sitkFloat32,
+    )
+    return Volume(sitk.GetArrayFromImage(image), grid)

@@ -1,0 +1,1 @@
+"""Plots: each function takes data and returns a Matplotlib Figure."""

@@ -1,0 +1,76 @@
+"""Point clouds and meshes, seen along the three axes and in perspective."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LightSource
+from matplotlib.figure import Figure
+
+from prostseg_utils.figures.canvas import COLOURS, canvas, caption
+from prostseg_utils.shape.fits import Ellipsoid
+
+AXES = ("x, to the left (mm)", "y, to the back (mm)", "z, to the head (mm)")
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Named (n, 3) point sets, and named polylines: (lines, points, 3)."""
+
+    points: Mapping[str, np.ndarray] = field(default_factory=dict)
+    lines: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+
+def ellipsoid_rings(ellipsoid: Ellipsoid) -> np.ndarray:
+    """Its three principal ellipses, as polylines for a `Scene`."""
+    angles = np.linspace(0, 2 * np.pi, 90)
+    circle = np.column_stack([np.cos(angles), np.sin(angles), np.zeros_like(angles)])
+    return ellipsoid.centre_mm + ellipsoid.radii_mm * np.stack([np.roll(circle, i, axis=1) for i in range(3)])
+
+
+def three_views(title: str, scenes: Mapping[str, Scene]) -> Figure:
+    """One row a scene, projected on the x–y, x–z and y–z planes, all at one scale."""
+    figure, axes = canvas(title, len(scenes), 3, (3.6, 3.3), sharex="col", sharey="col")
+    names = dict.fromkeys(name for scene in scenes.values() for name in (*scene.points, *scene.lines))
+    colours = dict(zip(names, COLOURS, strict=False))
+    for (scene_name, scene), row in zip(scenes.items(), axes, strict=True):
+        for plane, view in zip(([0, 1], [0, 2], [1, 2]), row, strict=True):
+            for name, points_mm in scene.points.items():
+                size = 40 if len(points_mm) < 10 else 3
+                view.scatter(*points_mm[:, plane].T, s=size, color=colours[name], label=name, linewidths=0)
+            for name, lines_mm in scene.lines.items():
+                view.add_collection(
+                    LineCollection(list(lines_mm[..., plane]), color=colours[name], label=name, linewidths=0.9)
+                )
+            view.set(xlabel=AXES[plane[0]], ylabel=AXES[plane[1]], aspect="equal")
+            view.autoscale_view()
+        row[0].yaxis.set_inverted(True)
+        caption(row[1], scene_name)
+    entries = {label: handle for row in axes for handle, label in zip(*row[0].get_legend_handles_labels(), strict=True)}
+    legend = figure.legend(entries.values(), entries, loc="outside lower left", ncols=5, frameon=False, markerscale=2)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return figure
+
+
+def meshes(title: str, surfaces: Mapping[str, Any]) -> Figure:
+    """Shaded triangle meshes side by side, at one scale."""
+    figure, axes = canvas(title, 1, len(surfaces), (3.8, 3.6), subplot_kw={"projection": "3d"})
+    vertices_mm = np.vstack([mesh.vertices for mesh in surfaces.values()])
+    limits_mm = np.stack([vertices_mm.min(axis=0), vertices_mm.max(axis=0)], axis=1)
+    for (name, mesh), view in zip(surfaces.items(), axes[0], strict=True):
+        # An alpha shape's faces wind either way; shading needs them all to face outwards.
+        inward = ((mesh.triangles_center - mesh.vertices.mean(axis=0)) * mesh.face_normals).sum(axis=1) < 0
+        faces = np.where(inward[:, None], mesh.faces[:, ::-1], mesh.faces)
+        if len(faces):
+            view.plot_trisurf(
+                *mesh.vertices.T, triangles=faces, color=COLOURS[0], lightsource=LightSource(150, 40), antialiased=False
+            )
+        view.set(
+            xlim=limits_mm[0], ylim=limits_mm[1], zlim=limits_mm[2], xlabel="x (mm)", ylabel="y (mm)", zlabel="z (mm)"
+        )
+        view.set_box_aspect(np.ptp(limits_mm, axis=1), zoom=0.85)
+        caption(view, name)
+    return figure

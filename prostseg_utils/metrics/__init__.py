@@ -1,0 +1,1 @@
+"""Agreement between two masks on one grid."""

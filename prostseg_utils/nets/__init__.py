@@ -1,0 +1,10 @@
+"""Networks and their training, in plain Keras 3. Arrays are channels-last.
+
+`batches` needs NumPy alone. The other modules import Keras, which takes seconds, so notebooks
+import them inside cached steps.
+"""
+
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")

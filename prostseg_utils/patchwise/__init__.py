@@ -1,0 +1,1 @@
+"""The paper's patch-wise prediction and its binarisation."""

@@ -1,0 +1,1 @@
+"""Intensity corrections before a network, and mask clean-up after it."""

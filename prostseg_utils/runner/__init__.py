@@ -1,0 +1,1 @@
+"""Parameters, the run's folder and cache, and notebook execution."""

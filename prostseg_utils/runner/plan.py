@@ -1,0 +1,160 @@
+"""What a run will do: its cohort, profile, parameters and folder, checked before anything is written."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from prostseg_utils.data.cohort import find_cases, read_cases
+from prostseg_utils.data.download import fetch_promise12
+from prostseg_utils.data.phantoms import make_phantom
+from prostseg_utils.data.splits import Split, make_splits
+from prostseg_utils.data.volume import Volume
+from prostseg_utils.errors import InputError
+from prostseg_utils.runner.fingerprint import fingerprint
+from prostseg_utils.runner.hardware import describe_hardware, gpu_name, library_versions
+from prostseg_utils.runner.notebooks import NOTEBOOKS, upstream
+from prostseg_utils.runner.parameters import load_parameters
+from prostseg_utils.runner.schema import Parameters
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class Plan:
+    data: str
+    profile: str
+    parameters: Parameters
+    folder: Path
+
+    @classmethod
+    def make(
+        cls, data: str | None, profile: str | None, out: str | None, overrides: Sequence[str], home: Path = Path()
+    ) -> "Plan":
+        """Fill in the defaults. `data/` and `outputs/` are looked for in `home`."""
+        if data is None:
+            own = home / "data"
+            data = str(own) if any(not path.name.startswith(".") for path in own.glob("*")) else "phantoms"
+        profile = profile or ("demo" if data == "phantoms" else "paper" if gpu_name() else "cpu")
+        default_out = home / "outputs" / f"{_cohort_name(data)}-{Path(profile).stem}"
+        plan = cls(data, profile, load_parameters(profile, overrides), Path(out).expanduser() if out else default_out)
+        if plan.folder.is_file() or (any(plan.folder.glob("[!.]*")) and not plan.read_record()):
+            raise InputError(f"{plan.folder} holds other files and is not a run's folder. Choose another --out.")
+        return plan
+
+    @property
+    def cohort(self) -> str:
+        return _cohort_name(self.data)
+
+    @property
+    def synthetic(self) -> bool:
+        return self.data == "phantoms"
+
+    @cached_property
+    def _scans(self) -> tuple[dict[str, tuple[Volume, Volume]], dict[str, str]]:
+        if self.synthetic:
+            count, seed = self.parameters.phantoms.count, self.parameters.seed
+            scans = {f"Phantom{index:02d}": make_phantom(seed, index) for index in range(count)}
+            return scans, dict.fromkeys(scans, "synthetic")
+        cases = find_cases(fetch_promise12() if self.data == "promise12" else Path(self.data).expanduser())
+        return read_cases(cases), {case.name: case.site for case in cases}
+
+    @property
+    def images(self) -> dict[str, Volume]:
+        return {name: image for name, (image, _) in self._scans[0].items()}
+
+    @property
+    def labels(self) -> dict[str, Volume]:
+        return {name: label for name, (_, label) in self._scans[0].items()}
+
+    @property
+    def sites(self) -> dict[str, str]:
+        return self._scans[1]
+
+    @property
+    def split(self) -> Split:
+        """The thesis's training, validation and test cases."""
+        p = self.parameters.split
+        return make_splits(self.sites, p.rotations, p.validation_fraction, self.parameters.seed)[p.rotation]
+
+    @property
+    def folds(self) -> dict[str, Split]:
+        """The paper's folds. A fold's `validation` cases are the ones held out for its refiners."""
+        p = self.parameters.patchwise
+        splits = make_splits(self.sites, p.folds, p.held_out_fraction, self.parameters.seed)
+        return {f"fold{number}": split for number, split in enumerate(splits)}
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        """Of each case's voxels and geometry, whatever its file format."""
+        return {
+            name: fingerprint([(v.voxels, v.grid.spacing_mm, v.grid.origin_mm, v.grid.axes) for v in pair])
+            for name, pair in self._scans[0].items()
+        }
+
+    def stamp(self, notebook: str) -> str:
+        """A checksum of the data and of the parameters that reach the notebook."""
+        sections = [name for step in (*upstream(notebook), notebook) for name in NOTEBOOKS[step].sections]
+        return fingerprint(self.checksums, [getattr(self.parameters, name) for name in ("seed", *sections)])
+
+    def current_notebooks(self) -> list[str]:
+        """Those that finished with this data and these parameters, on what their inputs now hold."""
+        records = self.read_record().get("notebooks", {})
+        current: list[str] = []
+        for name in NOTEBOOKS:
+            record, sources = records.get(name, {}), upstream(name)
+            if (
+                record.get("stamp") == self.stamp(name)
+                and set(sources) <= set(current)
+                and record["read"] == {source: records[source]["wrote"] for source in sources}
+                and all((self.folder / file).exists() for file in record["files"])
+            ):
+                current.append(name)
+        return current
+
+    def require_inputs(self, notebook: str, about_to_run: Sequence[str] = ()) -> None:
+        ready = {*self.current_notebooks(), *about_to_run}
+        if missing := [name for name in upstream(notebook) if name not in ready]:
+            raise InputError(
+                f"Run {', '.join(missing)} first: {notebook} builds on results that {self.folder} "
+                "does not hold for this data and these parameters."
+            )
+
+    def read_record(self) -> dict[str, Any]:
+        """The folder's `run.json`; empty if it has none of ours."""
+        path = self.folder / "run.json"
+        try:
+            record: dict[str, Any] = json.loads(path.read_bytes()) if path.exists() else {}
+        except ValueError as error:
+            raise InputError(f"{path} is damaged ({error}). Restore it, or choose another --out.") from None
+        if "format_version" not in record:
+            return {}
+        if record["format_version"] > FORMAT_VERSION:
+            raise InputError(f"A newer prostseg wrote {self.folder}. Upgrade, or choose another --out.")
+        return record
+
+    def write_record(self, notebooks: dict[str, dict[str, Any]]) -> None:
+        """Write `run.json`, updating the entries of the `notebooks` given."""
+        record = {
+            "format_version": FORMAT_VERSION,
+            "cohort": self.cohort,
+            "synthetic": self.synthetic,
+            "profile": Path(self.profile).name,
+            "seed": self.parameters.seed,
+            "parameters": self.parameters.model_dump(mode="json"),
+            "versions": library_versions(),
+            "hardware": describe_hardware(),
+            "data_checksums": self.checksums,
+            "split": vars(self.split),
+            "notebooks": dict(sorted((self.read_record().get("notebooks", {}) | notebooks).items())),
+        }
+        self.folder.mkdir(parents=True, exist_ok=True)
+        partial = self.folder / ".run.json.partial"
+        partial.write_text(json.dumps(record, indent=1), encoding="utf-8")
+        partial.replace(self.folder / "run.json")
+
+
+def _cohort_name(data: str) -> str:
+    return Path(data).resolve().name

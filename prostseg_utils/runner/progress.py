@@ -1,0 +1,35 @@
+"""Lines of progress with the time left. Whole lines, so that parallel workers can share a terminal."""
+
+import os
+import sys
+import time
+
+QUIET_SECONDS = 15
+# The runner sets this: progress then goes to its terminal, not into the executed notebook.
+TO_TERMINAL = "PROSTSEG_PROGRESS_TO_TERMINAL"
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours} h {minutes:02d} min" if hours else f"{minutes} min {seconds:02d} s" if minutes else f"{seconds} s"
+
+
+class Progress:
+    """Counts from `done`, and prints now and then and at the end."""
+
+    def __init__(self, label: str, done: int = 0) -> None:
+        self.label = label
+        self.done_at_start = done
+        self.started = self.printed = time.monotonic()
+
+    def update(self, done: int, total: int, detail: str = "") -> None:
+        now = time.monotonic()
+        if done < total and now - self.printed < QUIET_SECONDS:
+            return
+        self.printed = now
+        spent = now - self.started
+        left = spent / (done - self.done_at_start) * (total - done)
+        timing = f"{duration(left)} left" if done < total else f"took {duration(spent)}"
+        stream = sys.__stdout__ if TO_TERMINAL in os.environ else sys.stdout
+        print(f"    {self.label} {done}/{total}{detail}, {timing}\n", end="", file=stream, flush=True)

@@ -1,0 +1,117 @@
+"""A notebook's handle on its run: the data, the cache, and the files that it reads and writes."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from IPython.display import Image
+from matplotlib.figure import Figure
+
+from prostseg_utils.data.io import read_volume, write_volume
+from prostseg_utils.data.volume import Volume
+from prostseg_utils.metrics.tables import to_csv
+from prostseg_utils.runner.cache import Cache
+from prostseg_utils.runner.fingerprint import fingerprint
+from prostseg_utils.runner.notebooks import upstream
+from prostseg_utils.runner.plan import Plan
+
+
+class Run:
+    """Open one at the top of a notebook, with its parameters cell, and `finish()` it at the end."""
+
+    def __init__(
+        self,
+        notebook: str,
+        data: str | None = None,
+        profile: str | None = None,
+        out: str | None = None,
+        overrides: Sequence[str] = (),
+        dask: str | None = None,
+    ) -> None:
+        self._started = time.monotonic()
+        # JupyterLab starts a kernel in notebooks/, and data/ and outputs/ lie beside that.
+        plan = Plan.make(data, profile, out, overrides, home=Path(".." if Path.cwd().name == "notebooks" else "."))
+        plan.require_inputs(notebook)
+        plan.write_record({})
+        self.notebook, self.plan = notebook, plan
+        self.parameters, self.folder, self.split = plan.parameters, plan.folder, plan.split
+        self.images, self.labels = plan.images, plan.labels
+        cache = Cache(plan.folder / "cache", dask)
+        self.cached, self.map = cache.call, cache.map
+        self._earlier_files = plan.read_record()["notebooks"].get(notebook, {}).get("files", [])
+        self._written: dict[str, str] = {}
+
+    def __repr__(self) -> str:
+        kind = "synthetic cases" if self.plan.synthetic else "cases"
+        return f"{self.plan.cohort}: {len(self.images)} {kind}, profile {Path(self.plan.profile).stem}"
+
+    def save_figure(self, figure: Figure, name: str) -> Image:
+        if self.plan.synthetic:
+            figure.supxlabel("Synthetic phantoms, not MRI", color="crimson", x=0.995, ha="right", size="medium")
+        path = self._claim(f"figures/{name}.png")
+        figure.savefig(path, dpi=100)
+        return Image(path.read_bytes())
+
+    def save_table(self, table: pd.DataFrame, name: str, folder: str = "tables") -> pd.DataFrame:
+        marked = table.assign(data="synthetic") if self.plan.synthetic else table
+        self._claim(Path(folder, f"{name}.csv").as_posix()).write_text(to_csv(marked), encoding="utf-8")
+        return marked
+
+    def save_masks(self, masks: Mapping[str, Volume], method: str) -> None:
+        for case, mask in masks.items():
+            write_volume(mask, self._claim(f"masks/{method}/{case}.nii.gz", mask.voxels))
+
+    def load_masks(self, method: str) -> dict[str, Volume]:
+        return {case: self._load(f"masks/{method}/{case}.nii.gz", case).above(0) for case in self.images}
+
+    def save_preprocessed(self, images: Mapping[str, Volume]) -> None:
+        for case, image in images.items():
+            write_volume(image, self._claim(f"preprocessed/{case}.nii", image.voxels))
+
+    def load_preprocessed(self) -> dict[str, Volume]:
+        return {case: self._load(f"preprocessed/{case}.nii", case) for case in self.images}
+
+    def save_network(self, saved: bytes, name: str) -> None:
+        self._claim(f"models/{name}.keras").write_bytes(saved)
+
+    def save_arrays(self, arrays: Mapping[str, Any], name: str) -> None:
+        """Named arrays as `name.npz`. None is stored as NaN."""
+        plain: dict[str, Any] = {key: np.asarray(np.nan if value is None else value) for key, value in arrays.items()}
+        np.savez(self._claim(f"{name}.npz", plain), **plain)
+
+    def load_arrays(self, name: str) -> dict[str, np.ndarray]:
+        with np.load(self.folder / f"{name}.npz") as arrays:
+            return dict(arrays)
+
+    def finish(self) -> None:
+        """Record that the results are whole, and remove those of an earlier pass that this one did not write."""
+        for file in set(self._earlier_files) - self._written.keys():
+            if (self.folder / file).resolve().is_relative_to(self.folder.resolve()):
+                (self.folder / file).unlink(missing_ok=True)
+        records = self.plan.read_record()["notebooks"]
+        record = {
+            "seconds": round(time.monotonic() - self._started, 1),
+            "stamp": self.plan.stamp(self.notebook),
+            "read": {source: records[source]["wrote"] for source in upstream(self.notebook)},
+            "wrote": fingerprint(sorted(item for item in self._written.items() if item[1])),
+            "files": list(self._written),
+        }
+        self.plan.write_record({self.notebook: record})
+
+    def _load(self, file: str, case: str) -> Volume:
+        # NIfTI rounds geometry to float32; the scan's own grid is exact.
+        return self.images[case].with_voxels(read_volume(self.folder / file).voxels)
+
+    def _claim(self, file: str, content: Any = None) -> Path:
+        """The path for a result. `content` is given for those that later notebooks read."""
+        checksum = "" if content is None else fingerprint(content)
+        if checksum and not any(self._written.values()):
+            # Until `finish`, the folder holds a mix of two passes, which nothing may build on.
+            self.plan.write_record({self.notebook: {"files": self._earlier_files}})
+        self._written[file] = checksum
+        path = self.folder / file
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
