@@ -17,7 +17,7 @@ patchwise:
   network:
     filters: [16, 32, 64, 96]
     sampling:
-      steps: 130
+      steps: 44
     training:
       epochs: 30
   refiner:

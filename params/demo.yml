@@ -28,9 +28,6 @@ patchwise:
   network:
     filters: [16, 32, 64]
     sampling:
-      steps: 60
+      steps: 30
     training:
       epochs: 15
-  refiner:
-    training:
-      epochs: 30

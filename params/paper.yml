@@ -103,9 +103,9 @@ patchwise:
   prior_threshold: 0.3            # ours: makes the coarse mask that places the prior
   network:                        # ours, all of it
     filters: [16, 32, 64, 128, 128]
-    batch_norm: false
+    batch_norm: true
     sampling:
-      batch_size: 2
+      batch_size: 4
       steps: 250                  # per epoch
       gland_fraction: 0.7
       rotation_deg: 10
@@ -113,12 +113,12 @@ patchwise:
       contrast: 0.3
     training:
       loss: dice_and_cross_entropy
-      learning_rate: 1.0e-3
-      epochs: 60
+      learning_rate: 3.0e-3
+      epochs: 40
       cosine_decay: true
   refiner:                        # ours, but for the channels
     channels: P+S+T               # paper Table 3; or P, or P+S
-    use_training_maps: false      # also learn from the maps of the patch network's own training cases
+    use_training_maps: true       # also learn from the maps of the patch network's own training cases
     method1_filters: [16, 16, 16, 16]
     method2_filters: [16, 32, 48, 64, 64]
     batch_size: 8
@@ -130,5 +130,5 @@ patchwise:
     training:
       loss: dice_and_cross_entropy
       learning_rate: 1.0e-3
-      epochs: 30
+      epochs: 12
       cosine_decay: true

@@ -29,13 +29,6 @@ def to_scan_grid(prediction: Volume, scan: Grid) -> Volume:
 
 
 def _interpolate(volume: Volume, grid: Grid) -> Volume:
-    image = sitk.Resample(
-        to_itk(volume),
-        size=[int(n) for n in grid.shape[::-1]],
-        interpolator=sitk.sitkLinear,
-        outputOrigin=grid.origin_mm.tolist(),
-        outputSpacing=grid.spacing_mm[::-1].tolist(),
-        outputDirection=grid.axes[:, ::-1].ravel().tolist(),
-        outputPixelType=sitk.sitkFloat32,
-    )
+    target = to_itk(Volume(np.zeros(grid.shape, np.uint8), grid))
+    image = sitk.Resample(to_itk(volume), target, sitk.Transform(), sitk.sitkLinear, 0.0, sitk.sitkFloat32)
     return Volume(sitk.GetArrayFromImage(image), grid)

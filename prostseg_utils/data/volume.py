@@ -65,11 +65,15 @@ class Grid:
         Without `shape` it covers the scan. `centre_mm` is an (x, y, z) point of the frame.
         """
         spacing = np.array(spacing_mm, float)
+        own_spacing, own_shape = self.spacing_mm[self.axial_order], np.array(self.shape)[self.axial_order]
         if shape is None:
-            extent_mm = (self.spacing_mm * self.shape)[self.axial_order]
-            shape = tuple(int(n) for n in np.ceil(extent_mm / spacing - 1e-3))
+            shape = tuple(int(n) for n in np.ceil(own_spacing * own_shape / spacing - 1e-3))
+        if centre_mm is None:
+            # Where the spacings match, land on the scan's voxels: half-way between them blurs every slice.
+            between = np.isclose(spacing, own_spacing, rtol=1e-3) & ((own_shape - shape) % 2 == 1)
+            centre_mm = (between * spacing / 2)[::-1]
         axes = self.frame[:, ::-1]
-        centre = self.centre_mm if centre_mm is None else self.centre_mm + self.frame @ centre_mm
+        centre = self.centre_mm + self.frame @ centre_mm
         return Grid(shape, spacing, centre - axes @ ((np.array(shape) - 1) / 2 * spacing), axes)
 
     def __str__(self) -> str:

@@ -17,8 +17,8 @@ def learning_curves(title: str, history: Sequence[Mapping[str, float]], metric: 
     for name, view in zip(("loss", metric), axes[0], strict=True):
         view.plot(epochs[name], color=COLOURS[0], label="training")
         view.plot(epochs[f"val_{name}"], color=COLOURS[1], label="validation")
-        best = epochs["val_loss"].idxmin()
-        view.plot(best, epochs.loc[best, f"val_{name}"], "x", color="black", markersize=9, label="kept")
+        best = int(epochs["val_loss"].argmin()) + 1
+        view.plot(best, epochs[f"val_{name}"][best], "x", color="black", markersize=9, label="kept")
         view.set(xlabel="epoch", ylabel=name)
     axes[0, 0].legend(frameon=False)
     return figure

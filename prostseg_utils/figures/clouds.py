@@ -32,7 +32,10 @@ def ellipsoid_rings(ellipsoid: Ellipsoid) -> np.ndarray:
 
 def three_views(title: str, scenes: Mapping[str, Scene]) -> Figure:
     """One row a scene, projected on the x–y, x–z and y–z planes, all at one scale."""
-    figure, axes = canvas(title, len(scenes), 3, (3.6, 3.3), sharex="col", sharey="col")
+    figure, axes = canvas(title, len(scenes), 3, (3.6, 3.3))
+    every_mm = np.vstack([a.reshape(-1, 3) for s in scenes.values() for a in (*s.points.values(), *s.lines.values())])
+    low_mm, high_mm = np.nanmin(every_mm, axis=0), np.nanmax(every_mm, axis=0)
+    limits_mm = (low_mm + high_mm)[:, None] / 2 + np.array([-0.53, 0.53]) * (high_mm - low_mm).max()
     names = dict.fromkeys(name for scene in scenes.values() for name in (*scene.points, *scene.lines))
     colours = dict(zip(names, COLOURS, strict=False))
     for (scene_name, scene), row in zip(scenes.items(), axes, strict=True):
@@ -45,7 +48,7 @@ def three_views(title: str, scenes: Mapping[str, Scene]) -> Figure:
                     LineCollection(list(lines_mm[..., plane]), color=colours[name], label=name, linewidths=0.9)
                 )
             view.set(xlabel=AXES[plane[0]], ylabel=AXES[plane[1]], aspect="equal")
-            view.autoscale_view()
+            view.set(xlim=limits_mm[plane[0]], ylim=limits_mm[plane[1]])
         row[0].yaxis.set_inverted(True)
         caption(row[1], scene_name)
     entries = {label: handle for row in axes for handle, label in zip(*row[0].get_legend_handles_labels(), strict=True)}
@@ -71,6 +74,7 @@ def meshes(title: str, surfaces: Mapping[str, Any]) -> Figure:
         view.set(
             xlim=limits_mm[0], ylim=limits_mm[1], zlim=limits_mm[2], xlabel="x (mm)", ylabel="y (mm)", zlabel="z (mm)"
         )
-        view.set_box_aspect(np.ptp(limits_mm, axis=1), zoom=0.85)
+        view.set_box_aspect(np.ptp(limits_mm, axis=1), zoom=0.8)
+        view.locator_params(nbins=3)
         caption(view, name)
     return figure

@@ -38,7 +38,7 @@ def score(predicted: Volume, reference: Volume) -> Scores:
     that the failure counts in a mean. aRVD is then 100%.
     """
     grids = predicted.grid, reference.grid
-    if grids[0].shape != grids[1].shape or not np.allclose(*(g.spacing_mm for g in grids), rtol=1e-3):
+    if grids[0].shape != grids[1].shape or not np.allclose(grids[0].spacing_mm, grids[1].spacing_mm, rtol=1e-3):
         raise InputError(f"The prediction has {grids[0]}, the reference {grids[1]}. Use `to_scan_grid` first.")
     ours, truth = predicted.as_axial().voxels, reference.as_axial().voxels
     spacing_mm = reference.as_axial().grid.spacing_mm

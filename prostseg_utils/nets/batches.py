@@ -89,7 +89,7 @@ def random_patches(
     half = np.array(patch_shape) / 2
 
     def cut(rng: np.random.Generator) -> np.ndarray:
-        case = rng.integers(len(images))
+        case = int(rng.integers(len(images)))
         shape = np.array(images[case].shape)
         if rng.random() < gland_fraction and len(gland_voxels[case]):
             centre = rng.choice(gland_voxels[case]) + rng.uniform(-0.5, 0.5, 3) * half

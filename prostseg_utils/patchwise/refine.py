@@ -24,4 +24,4 @@ def refiner_input(
     size_px = prior.heat_maps.shape[1]
     coarse = centre_crop(probability, size_px)
     planes = {"P": coarse, "S": prior.place(coarse > prior_threshold), "T": centre_crop(image, size_px)}
-    return np.stack([planes[channel] for channel in channels.split("+")], axis=-1)
+    return np.stack([planes[channel] for channel in channels.split("+")], axis=-1, dtype=np.float32)

@@ -94,6 +94,6 @@ def z_score(image: Volume) -> Volume:
 
 
 def network_input(standardised: Volume, standard_range: tuple[float, float]) -> np.ndarray:
-    """Add a channel axis, and move the standard scale to −1 … 3: on it, a pelvis has a mean near 0 and a spread near 1."""
+    """Add a channel axis, and move the standard scale to −1 … 3: a pelvis then has about mean 0 and spread 1."""
     low, high = standard_range
     return ((standardised.voxels - low) * (4 / (high - low)) - 1)[..., None]

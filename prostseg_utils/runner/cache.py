@@ -1,12 +1,13 @@
 """Costly steps, run once per content and spread over the cores."""
 
-import contextlib
 import os
 import pickle
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import joblib
 import psutil
@@ -41,26 +42,16 @@ class Cache:
         step = function.__name__.strip("<>")
         paths = {name: self.folder / step / f"{fingerprint(shared, row)}.pickle" for name, row in rows.items()}
         missing = list({path: name for name, path in paths.items() if not path.exists()}.values())
-        progress = Progress(step.replace("_", " "))
-        with self._workers(len(missing)) as parallel:
-            jobs = (joblib.delayed(_compute)(function, rows[name], settings, name, paths[name]) for name in missing)
-            for done, (path, result) in enumerate(parallel(jobs), start=1):
-                write_pickle(result, path)
-                shutil.rmtree(path.with_suffix(".checkpoints"), ignore_errors=True)
-                if len(rows) > 1:
-                    progress.update(done, len(missing))
+        jobs = [partial(_compute, function, rows[name], settings, name, paths[name]) for name in missing]
+        workers = _worker_count(len(jobs))
+        progress = Progress(step.replace("_", " "), at_once=workers)
+        results = _on_dask(jobs, self.dask_address) if self.dask_address and jobs else _on_cores(jobs, workers)
+        for done, (path, result) in enumerate(results, start=1):
+            write_pickle(result, path)
+            shutil.rmtree(path.with_suffix(".checkpoints"), ignore_errors=True)
+            if len(rows) > 1:
+                progress.update(done, len(jobs))
         return {name: pickle.loads(path.read_bytes()) for name, path in paths.items()}
-
-    @contextlib.contextmanager
-    def _workers(self, jobs: int) -> Iterator[joblib.Parallel]:
-        if self.dask_address and jobs:
-            with _dask_client(self.dask_address):
-                yield joblib.Parallel(-1, backend="dask", return_as="generator_unordered")
-            return
-        affordable = int(psutil.virtual_memory().available / WORKER_BYTES)
-        # Workers would each claim the GPU's memory.
-        count = 1 if jobs < 2 or gpu_name() else max(1, min(jobs, joblib.cpu_count(), affordable))
-        yield joblib.Parallel(count, max_nbytes=None, return_as="generator_unordered")
 
 
 def _compute(
@@ -81,12 +72,26 @@ def _compute(
         RUNNING_STEP.reset(token)
 
 
-def _dask_client(address: str) -> Any:
-    try:
-        from distributed import Client
+def _worker_count(jobs: int) -> int:
+    if jobs < 2 or gpu_name():  # workers would compete for the GPU's memory
+        return 1
+    return max(1, min(jobs, joblib.cpu_count(), int(psutil.virtual_memory().available / WORKER_BYTES)))
 
-        return Client(address, timeout=10)
+
+def _on_cores(jobs: Sequence[Callable[[], Result]], workers: int) -> Iterator[Result]:
+    parallel = joblib.Parallel(workers, max_nbytes=None, return_as="generator_unordered")
+    yield from parallel(joblib.delayed(job)() for job in jobs)
+
+
+def _on_dask(jobs: Sequence[Callable[[], Result]], address: str) -> Iterator[Result]:
+    try:
+        from distributed import Client, as_completed
+
+        client = Client(address, timeout=10)
     except (ImportError, OSError, ValueError) as error:
         raise InputError(
             f"Cannot use Dask at {address}: {error}. It needs a running scheduler and the extra [dask]."
         ) from None
+    with client:
+        futures = [client.submit(job, key=f"prostseg-{uuid4().hex}") for job in jobs]
+        yield from (future.result() for future in as_completed(futures))

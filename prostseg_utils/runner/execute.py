@@ -53,7 +53,7 @@ def execute(source: Path, executed: Path, parameters: dict[str, Any], log: Path)
             raise NotebookError(_failure(executed, f"cell [{error.exec_count}]", error.source, cause, log)) from None
         except DeadKernelError:
             cells = [cell for cell in nbformat.read(executed, 4).cells if cell.cell_type == "code"]
-            last = [cell for cell in cells if cell.metadata.papermill.status != "pending"][-1]
+            last = [cell for cell in cells if cell.metadata.papermill.start_time][-1]
             cause = "Python was killed, most often for lack of memory."
             raise NotebookError(
                 _failure(executed, f"cell [{cells.index(last) + 1}]", last.source, cause, log)

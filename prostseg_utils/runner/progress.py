@@ -1,5 +1,6 @@
 """Lines of progress with the time left. Whole lines, so that parallel workers can share a terminal."""
 
+import math
 import os
 import sys
 import time
@@ -16,20 +17,21 @@ def duration(seconds: float) -> str:
 
 
 class Progress:
-    """Counts from `done`, and prints now and then and at the end."""
+    """Counts from `done`, with `at_once` items under way. Prints now and then, and at the end unless it was quick."""
 
-    def __init__(self, label: str, done: int = 0) -> None:
+    def __init__(self, label: str, done: int = 0, at_once: int = 1) -> None:
         self.label = label
-        self.done_at_start = done
+        self.done_at_start, self.at_once = done, at_once
         self.started = self.printed = time.monotonic()
 
     def update(self, done: int, total: int, detail: str = "") -> None:
         now = time.monotonic()
-        if done < total and now - self.printed < QUIET_SECONDS:
+        if now - self.printed < QUIET_SECONDS and (done < total or now - self.started < 3):
             return
         self.printed = now
         spent = now - self.started
-        left = spent / (done - self.done_at_start) * (total - done)
+        rounds_done, rounds = (math.ceil((n - self.done_at_start) / self.at_once) for n in (done, total))
+        left = spent * (rounds / rounds_done - 1)
         timing = f"{duration(left)} left" if done < total else f"took {duration(spent)}"
         stream = sys.__stdout__ if TO_TERMINAL in os.environ else sys.stdout
         print(f"    {self.label} {done}/{total}{detail}, {timing}\n", end="", file=stream, flush=True)

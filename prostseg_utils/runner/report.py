@@ -12,7 +12,8 @@ from prostseg_utils.runner.progress import duration
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem; }
 img { max-width: 100%; } .table { max-height: 30rem; overflow: auto; } .synthetic { color: crimson; }
-table { border-collapse: collapse; font-size: 14px; } th, td { padding: .2rem .6rem; border-bottom: 1px solid #ddd; text-align: right; }
+table { border-collapse: collapse; font-size: 14px; }
+th, td { padding: .2rem .6rem; border-bottom: 1px solid #ddd; text-align: right; }
 """
 
 
@@ -32,7 +33,8 @@ def write_report(plan: Plan) -> Path:
     records = plan.read_record()["notebooks"]
     title = escape(f"prostseg: {plan.cohort}, profile {Path(plan.profile).stem}")
     parts = [
-        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title><style>{STYLE}</style><h1>{title}</h1>'
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>',
+        f"<style>{STYLE}</style><h1>{title}</h1>",
     ]
     if plan.synthetic:
         parts.append('<p class="synthetic">Every result here is from synthetic phantoms, not MRI.</p>')

@@ -1,0 +1,98 @@
+import os
+import runpy
+import shutil
+
+import numpy as np
+import pytest
+from distributed import LocalCluster
+
+from prostseg_utils.runner import fingerprint as fingerprinting
+from prostseg_utils.runner import watch
+from prostseg_utils.runner.cache import Cache
+from prostseg_utils.runner.fingerprint import fingerprint
+
+STEP = """
+GAIN = 2
+def helper(x):
+    return x + 1
+def step(x, power=1):
+    from prostseg_utils.shape.search import search
+    return [helper(value) * GAIN for value in x]
+"""
+
+
+def key_of(folder, source):
+    path = folder / f"cell{len(list(folder.glob('cell*')))}.py"
+    path.write_text(source)
+    return fingerprint(runpy.run_path(str(path))["step"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("* GAIN", "/ GAIN"), ("x + 1", "x + 2"), ("= 2", "= 3"), ("power=1", "power=2")]
+)
+def test_the_key_follows_a_steps_code_helpers_globals_and_defaults(tmp_path, old, new):
+    assert key_of(tmp_path, STEP) != key_of(tmp_path, STEP.replace(old, new))
+
+
+def test_the_key_ignores_comments_and_unread_globals(tmp_path):
+    assert key_of(tmp_path, STEP) == key_of(tmp_path, "OTHER = 5\n" + STEP.replace("x + 1", "x + 1  # why"))
+
+
+def test_the_key_follows_modules_that_a_step_uses_indirectly_and_no_others(tmp_path, monkeypatch):
+    package = shutil.copytree(fingerprinting.PACKAGE, tmp_path / "prostseg_utils")
+    monkeypatch.setattr(fingerprinting, "PACKAGE", package)
+    keys = [key_of(tmp_path, STEP)]
+    for module in ("nets/unet.py", "shape/alignment.py"):
+        (package / module).write_text((package / module).read_text() + "\nCHANGED = True\n")
+        keys.append(key_of(tmp_path, STEP))
+    assert keys[0] == keys[1] != keys[2]
+
+
+def test_the_key_follows_content_not_memory_layout():
+    array = np.arange(12.0).reshape(3, 4)
+    assert fingerprint(array) == fingerprint(np.asfortranarray(array))
+    different = [array, array.reshape(4, 3), array.astype(np.float32), array + 1e-12, [[1], 2], [[1, 2]], 1, 1.0, "1"]
+    assert len({fingerprint(value) for value in different}) == len(different)
+    with pytest.raises(TypeError, match="cannot use a object"):
+        fingerprint(object())
+
+
+def test_only_changed_items_are_computed_again(tmp_path):
+    def stamped(x, factor):
+        return x * factor, os.urandom(8)
+
+    cache = Cache(tmp_path)
+    first = cache.map(stamped, {"a": 1, "b": 2}, factor=10)
+    second = Cache(tmp_path).map(stamped, {"a": 1, "b": 3}, factor=10)
+    assert [first["b"][0], second["b"][0]] == [20, 30]
+    assert second["a"] == first["a"] == cache.call(stamped, 1, factor=10)
+    assert cache.call(stamped, 1, factor=11)[0] == 11
+
+
+def test_a_failure_names_the_item(tmp_path):
+    with pytest.raises(ZeroDivisionError, match="While working on b"):
+        Cache(tmp_path).map(lambda x: 1 / x, {"a": 1, "b": 0})
+
+
+def test_a_stopped_step_finds_its_checkpoint(tmp_path, monkeypatch):
+    def train():
+        watcher = watch.Watch("net")
+        if state := watcher.restore():
+            return state["history"]
+        watcher.epoch_done({"history": [{"loss": 0.5}]}, epochs=2)
+        raise RuntimeError("stopped")
+
+    monkeypatch.setattr(watch, "CHECKPOINT_SECONDS", -1)
+    with pytest.raises(RuntimeError, match="stopped"):
+        Cache(tmp_path).call(train)
+    assert Cache(tmp_path).call(train) == [{"loss": 0.5}]
+    assert not list(tmp_path.rglob("*.checkpoints"))
+
+
+def test_dask_workers_do_the_work(tmp_path):
+    def where(x):
+        return x + 1, os.getpid()
+
+    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        results = Cache(tmp_path, cluster.scheduler_address).map(where, {"a": 1, "b": 2})
+        assert results == {name: (x, cluster.workers[0].pid) for name, x in (("a", 2), ("b", 3))}

@@ -1,0 +1,65 @@
+"""Change a test case's image and label, run the notebooks again, and compare all that was fitted.
+
+The second run starts from the demo's cache. A step is taken from it only if every input is the same,
+so a step that saw the test case is fitted anew, and comes out different.
+"""
+
+import shutil
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+from support import ROOT
+
+from prostseg_utils.runner.execute import execute
+from prostseg_utils.runner.notebooks import select
+from prostseg_utils.runner.plan import Plan
+
+# Files would round the other cases' geometry, so the phantom is swapped where the kernel makes it.
+SWAP = """
+from prostseg_utils.data.phantoms import make_phantom
+from prostseg_utils.runner import plan
+plan.make_phantom = lambda seed, index: make_phantom(seed, 1000 if index == {index} else index)
+"""
+
+
+def fitted(folder):
+    """Every file in models/, by content."""
+    return {
+        path.relative_to(folder / "models").as_posix(): (
+            path.read_bytes() if path.suffix == ".keras" else {k: v.tobytes() for k, v in np.load(path).items()}
+        )
+        for path in (folder / "models").rglob("*.*")
+    }
+
+
+@pytest.fixture(scope="module")
+def changed(demo, tmp_path_factory):
+    home = tmp_path_factory.mktemp("changed")
+    shutil.copytree(demo.folder / "cache", home / "run" / "cache")
+    plan = Plan.make("phantoms", "demo", str(demo.folder), [])
+    # Tested by the thesis and by fold 0; fold 1 trains on it.
+    case = min(set(plan.split.test) & set(plan.folds["fold0"].test) & set(plan.folds["fold1"].train))
+    shutil.copy(demo.folder / "run.json", home / "run")
+    for name in select(["01,02,03,04,05,07"]):
+        notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4)
+        notebook.cells.insert(0, nbformat.v4.new_code_cell(SWAP.format(index=int(case[-2:]))))
+        nbformat.write(notebook, home / f"{name}.ipynb")
+        execute(home / f"{name}.ipynb", home / "executed.ipynb", {"out": str(home / "run")}, home / "log")
+    return home / "run", case
+
+
+def test_nothing_fitted_depends_on_a_test_case(demo, changed):
+    folder, case = changed
+    before, after = fitted(demo.folder), fitted(folder)
+    assert before.keys() == after.keys()
+    assert {"intensity_scale.npz", "cnn3d.keras", "cnn2d.keras", "rays.npz", "shape_model.npz"} < before.keys()
+    differing = {name for name in before if before[name] != after[name]}
+    # Fold 1 is the control: all of its models have to change, or the comparison shows nothing.
+    assert differing == {
+        f"fold1/{name}" for name in ("patch_network.keras", "shape_prior.npz", "method1.keras", "method2.keras")
+    }
+    for method in ("cnn3d", "cnn2d", "method2"):
+        mask = Path("masks", method, f"{case}.nii.gz")
+        assert (demo.folder / mask).read_bytes() != (folder / mask).read_bytes()
