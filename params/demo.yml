@@ -16,7 +16,11 @@ cnn2d:
   size_px: 64
   encoder_weights: none
   training:
+    learning_rate: 1.0e-3
     epochs: 15
+
+asm:
+  cluster_size: [5, 9]            # there are only 12 training phantoms
 
 patchwise:
   folds: 2
@@ -30,4 +34,4 @@ patchwise:
     sampling:
       steps: 30
     training:
-      epochs: 15
+      epochs: 10

@@ -56,7 +56,7 @@ cnn2d:
     flip: true
   training:
     loss: cross_entropy           # §3.6.2
-    learning_rate: 1.0e-3         # ours: Adam's default
+    learning_rate: 1.5e-4         # ours: Adam's default of 1.0e-3 did worse on the validation cases
     epochs: 50                    # ours: as for the 3D network
     patience: 25                  # §3.6.2
     min_delta: 0.01               # §3.6.2

@@ -164,7 +164,7 @@ def test_08_tables_follow_from_the_rows(demo, metrics):
 def test_every_method_learns_and_they_differ(metrics):
     means = metrics[metrics["split"].isin(["test", "cv"])].groupby("method")["dsc"].mean()
     assert means.min() > 0.6
-    assert 0.03 < means.max() - means.min()
+    assert means.max() - means.min() > 0.03
 
 
 def test_a_cache_hit_does_not_import_tensorflow(demo, tmp_path, monkeypatch):

@@ -106,3 +106,10 @@ class Volume:
         signs = np.sign(np.diag(self.grid.axes[::-1][:, order]))
         voxels = np.flip(self.voxels.transpose(order), tuple(np.flatnonzero(signs < 0)))
         return Volume(voxels, self.grid.working(tuple(self.grid.spacing_mm[order]), voxels.shape))
+
+
+def bounding_box(mask: np.ndarray) -> tuple[slice, ...]:
+    """The smallest box that holds a 3D mask, which must not be empty."""
+    footprint = mask.any(axis=0)
+    spans = (np.flatnonzero(filled) for filled in (mask.any(axis=(1, 2)), footprint.any(axis=1), footprint.any(axis=0)))
+    return tuple(slice(span[0], span[-1] + 1) for span in spans)

@@ -20,13 +20,16 @@ def learning_curves(title: str, history: Sequence[Mapping[str, float]], metric: 
         best = int(epochs["val_loss"].argmin()) + 1
         view.plot(best, epochs[f"val_{name}"][best], "x", color="black", markersize=9, label="kept")
         view.set(xlabel="epoch", ylabel=name)
+    axes[0, 0].set(yscale="log")
     axes[0, 0].legend(frameon=False)
     return figure
 
 
-def line_bundles(title: str, x: np.ndarray, bundles: Mapping[str, np.ndarray], xlabel: str, ylabel: str) -> Figure:
+def line_bundles(
+    title: str, x: np.ndarray, bundles: Mapping[str, np.ndarray], xlabel: str, ylabel: str, one_scale: bool = True
+) -> Figure:
     """One panel for each named (lines, samples) array."""
-    figure, axes = canvas(title, 1, len(bundles), (4.2, 3), sharey=True)
+    figure, axes = canvas(title, 1, len(bundles), (4.2, 3), sharey=one_scale)
     for (name, lines), view in zip(bundles.items(), axes[0], strict=True):
         view.plot(x, lines.T, linewidth=1)
         view.set(xlabel=xlabel)

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
+import edt
 import numpy as np
-from scipy import ndimage
-from scipy.spatial import KDTree
 from surface_distance import lookup_tables
 
-from prostseg_utils.data.volume import Volume
+from prostseg_utils.data.volume import Volume, bounding_box
 from prostseg_utils.errors import InputError
 
 
@@ -47,6 +46,8 @@ def score(predicted: Volume, reference: Volume) -> Scores:
     if not truth.any() or not ours.any():
         diagonal_mm = float(np.linalg.norm(spacing_mm * truth.shape))
         return Scores(0.0, diagonal_mm, diagonal_mm, diagonal_mm, 100.0, 0.0, 0.0, 0.0)
+    box = bounding_box(ours | truth)
+    ours, truth = ours[box], truth[box]
     apex, mid, base = (dice(ours[third], truth[third]) for third in _thirds(truth))
     return Scores(
         dice(ours, truth),
@@ -66,15 +67,15 @@ def _thirds(truth: np.ndarray) -> list[slice]:
 
 
 def _surface_distances_mm(a: np.ndarray, b: np.ndarray, spacing_mm: np.ndarray) -> tuple[float, float, float]:
-    """HD95, HD and ASSD as `surface-distance` defines them, by a tree search in place of its transform."""
-    box = ndimage.find_objects((a | b).astype(np.uint8))[0]
+    """HD95, HD and ASSD as `surface-distance` defines them, with a faster distance transform."""
     area_table_mm2 = lookup_tables.create_table_neighbour_code_to_surface_area(spacing_mm)
-    (corners_a, codes_a), (corners_b, codes_b) = _surface_elements(a[box]), _surface_elements(b[box])
+    codes = _corner_codes(a), _corner_codes(b)
+    surfaces = [(code != 0) & (code != 255) for code in codes]
     distances_mm = [
-        KDTree(target * spacing_mm, balanced_tree=False).query(source * spacing_mm)[0]
-        for source, target in ((corners_a, corners_b), (corners_b, corners_a))
+        np.sqrt(edt.edtsq(~target, anisotropy=spacing_mm, black_border=False)[source], dtype=float)
+        for source, target in (surfaces, surfaces[::-1])
     ]
-    areas_mm2 = [area_table_mm2[codes_a], area_table_mm2[codes_b]]
+    areas_mm2 = [area_table_mm2[code[surface]] for code, surface in zip(codes, surfaces, strict=True)]
     hd95_mm = max(
         np.percentile(d, 95, weights=w, method="inverted_cdf") for d, w in zip(distances_mm, areas_mm2, strict=True)
     )
@@ -82,11 +83,9 @@ def _surface_distances_mm(a: np.ndarray, b: np.ndarray, spacing_mm: np.ndarray) 
     return float(hd95_mm), float(pooled_mm.max()), float(np.average(pooled_mm, weights=np.concatenate(areas_mm2)))
 
 
-def _surface_elements(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The voxel corners on the surface, and for each a byte saying which of its 8 voxels are inside."""
+def _corner_codes(mask: np.ndarray) -> np.ndarray:
+    """For each voxel corner, a byte saying which of its 8 voxels are inside."""
     codes = np.pad(mask, 1).astype(np.uint8)
     codes = codes[:, :, :-1] * 2 + codes[:, :, 1:]
     codes = codes[:, :-1] * 4 + codes[:, 1:]
-    codes = codes[:-1] * 16 + codes[1:]
-    on_surface = (codes != 0) & (codes != 255)
-    return np.argwhere(on_surface), codes[on_surface]
+    return codes[:-1] * 16 + codes[1:]

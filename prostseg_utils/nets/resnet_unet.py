@@ -8,6 +8,8 @@ import keras
 import numpy as np
 from keras import layers
 
+from prostseg_utils.nets.unet import BACKGROUND_LOGIT
+
 BLOCKS_PER_STAGE = (3, 4, 6, 3)
 SKIPS = ("layer3_out", "layer2_out", "layer1_out", "stem_out")
 
@@ -56,6 +58,7 @@ def resnet34_unet(shape: tuple[int, ...], weights: dict[str, np.ndarray] | None)
     for layer in body.layers:
         if isinstance(layer, layers.BatchNormalization):
             layer.momentum = 0.9  # at 0.99 the running statistics lag epochs behind the weights
+    body.get_layer("final_conv").bias.assign([BACKGROUND_LOGIT])
     inputs = keras.Input((*shape, 1))
     # Starting as grey in all three channels shows the encoder the kind of picture that it knows.
     colour = layers.Conv2D(3, 1, kernel_initializer="ones")(inputs)

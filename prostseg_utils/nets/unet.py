@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import keras
-import numpy as np
 from keras import layers
+
+# Most voxels are background, so every network starts out predicting about 5% gland.
+BACKGROUND_LOGIT = -3.0
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,10 @@ def convolve(
     return layers.Activation("relu")(x)
 
 
-def probability_head(x: keras.KerasTensor, prior: float = 0.05) -> keras.KerasTensor:
-    """A 1 × 1 convolution and a sigmoid that start out predicting `prior`: most voxels are background."""
+def probability_head(x: keras.KerasTensor) -> keras.KerasTensor:
+    """A 1 × 1 convolution and a sigmoid."""
     convolution = layers.Conv3D if len(x.shape) == 5 else layers.Conv2D
-    bias = keras.initializers.Constant(float(np.log(prior / (1 - prior))))
+    bias = keras.initializers.Constant(BACKGROUND_LOGIT)
     return layers.Activation("sigmoid", dtype="float32")(convolution(1, 1, bias_initializer=bias)(x))
 
 

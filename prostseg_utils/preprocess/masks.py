@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from prostseg_utils.data.volume import Volume
+from prostseg_utils.data.volume import Volume, bounding_box
 
 
 def largest_component(mask: np.ndarray) -> np.ndarray:
@@ -36,7 +36,7 @@ def clean_up(mask: Volume) -> Volume:
     """Keep the largest component and fill its holes."""
     if not mask.voxels.any():
         return mask
-    box = ndimage.find_objects(mask.voxels.astype(np.uint8))[0]
+    box = bounding_box(mask.voxels)
     cleaned = np.zeros_like(mask.voxels)
     cleaned[box] = ndimage.binary_fill_holes(largest_component(mask.voxels[box]))
     return mask.with_voxels(cleaned)

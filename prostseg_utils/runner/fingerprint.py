@@ -5,7 +5,9 @@ import dataclasses
 import dis
 import hashlib
 import inspect
+import sys
 import textwrap
+import time
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path, PurePath
@@ -15,7 +17,10 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-PACKAGE = Path(__file__).parents[1]
+from prostseg_utils.runner.notebooks import PACKAGE
+
+STARTED_NS = time.time_ns()
+_LIBRARIES = (Path(np.__file__).parents[1], Path(ast.__file__).parent)
 
 
 def fingerprint(*values: Any) -> str:
@@ -81,9 +86,6 @@ def _is_installed(code: Any) -> bool:
     return getattr(code, "__module__", "__main__") != "__main__"
 
 
-_LIBRARIES = (Path(np.__file__).parents[1], Path(ast.__file__).parent)
-
-
 def _function_parts(function: FunctionType) -> list[Any]:
     tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
     names = sorted(_global_names(function.__code__) & function.__globals__.keys())
@@ -111,7 +113,13 @@ def _package_code(modules: set[str]) -> list[str]:
         root, *inner = name.split(".")
         path = PACKAGE.joinpath(*inner).with_suffix(".py")
         if root == PACKAGE.name and name not in found and path.is_file():
-            found[name], imported = _read_module(path, path.stat().st_mtime_ns)
+            modified_ns = path.stat().st_mtime_ns
+            # What old code in memory computes must not be filed under the new code on disk.
+            if STARTED_NS < modified_ns <= time.time_ns() and getattr(sys.modules.get(name), "__file__", "") == str(
+                path
+            ):
+                raise RuntimeError(f"{name} was edited while Python was running. Restart the kernel, or run again.")
+            found[name], imported = _read_module(path, modified_ns)
             waiting |= imported
     return [found[name] for name in sorted(found)]
 

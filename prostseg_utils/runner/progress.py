@@ -32,6 +32,6 @@ class Progress:
         spent = now - self.started
         rounds_done, rounds = (math.ceil((n - self.done_at_start) / self.at_once) for n in (done, total))
         left = spent * (rounds / rounds_done - 1)
-        timing = f"{duration(left)} left" if done < total else f"took {duration(spent)}"
+        timing = f"took {duration(spent)}" if done == total else f"{duration(left)} left" if left else "finishing"
         stream = sys.__stdout__ if TO_TERMINAL in os.environ else sys.stdout
         print(f"    {self.label} {done}/{total}{detail}, {timing}\n", end="", file=stream, flush=True)

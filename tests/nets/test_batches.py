@@ -22,7 +22,7 @@ def test_labels_move_with_their_slices():
     assert [inputs.shape for inputs, _ in seen] == [(4, 16, 16, 1)] * 2
     for inputs, targets in seen:
         np.testing.assert_allclose(inputs, targets)
-        assert 0 < (targets % 1 > 0).mean()
+        assert (targets % 1 > 0).mean() > 0
 
 
 def test_labels_move_with_their_patches():

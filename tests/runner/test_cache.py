@@ -96,3 +96,9 @@ def test_dask_workers_do_the_work(tmp_path):
     with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         results = Cache(tmp_path, cluster.scheduler_address).map(where, {"a": 1, "b": 2})
         assert results == {name: (x, cluster.workers[0].pid) for name, x in (("a", 2), ("b", 3))}
+
+
+def test_code_edited_after_it_was_imported_is_not_trusted(monkeypatch):
+    monkeypatch.setattr(fingerprinting, "STARTED_NS", 1)
+    with pytest.raises(RuntimeError, match="Restart the kernel"):
+        fingerprint(watch.Watch)
