@@ -1,6 +1,7 @@
 """The `prostseg` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
 import argparse
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -68,6 +69,8 @@ def _run(arguments: argparse.Namespace) -> int:
     from prostseg_utils.runner.execute import NotebookError
     from prostseg_utils.runner.pipeline import run_notebooks
 
+    # A scheduler's `kill` then ends the kernel and its workers, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         run_notebooks(
             arguments.data,

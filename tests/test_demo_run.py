@@ -184,12 +184,16 @@ def test_a_changed_parameter_reruns_its_step_and_outdates_what_follows(demo, tmp
     assert np.array_equal(start["Phantom00"], refined["Phantom00"])
     with pytest.raises(InputError, match="Run 06_reconstruction first"):
         Run("08_results_tables", out=str(folder), overrides=["asm.iterations=0"])
-    with pytest.raises(InputError, match="Run 05_active_shape_model first"):
+    with pytest.raises(InputError, match=r"Run 05_active_shape_model first.*different asm settings"):
         Run("06_reconstruction", out=str(folder))
+    record = json.loads((folder / "run.json").read_text())
+    assert record["out_of_date"] == ["06_reconstruction", "08_results_tables"]
+    assert record["notebooks"]["05_active_shape_model"]["inputs"]["asm"]["iterations"] == 0
 
 
-def test_a_notebook_opened_in_jupyterlab_finds_the_runners_results(demo, monkeypatch):
-    home = demo.folder.parents[1]
-    (home / "notebooks").mkdir(exist_ok=True)
-    monkeypatch.chdir(home / "notebooks")
-    assert Run("08_results_tables").folder.resolve() == demo.folder.resolve()
+@pytest.mark.parametrize("out", [None, "outputs/phantoms-demo"], ids=["source", "executed copy"])
+def test_a_notebook_opened_in_jupyterlab_finds_the_runners_results(demo, monkeypatch, out):
+    folder = (demo.folder if out else demo.folder.parents[1]) / "notebooks"
+    folder.mkdir(exist_ok=True)
+    monkeypatch.chdir(folder)
+    assert Run("08_results_tables", out=out).folder.resolve() == demo.folder.resolve()

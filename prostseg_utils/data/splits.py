@@ -25,7 +25,10 @@ def make_splits(sites: dict[str, str], parts: int, validation_fraction: float, s
     """
     needed = max(parts, 6)
     if len(sites) < needed:
-        raise InputError(f"{len(sites)} cases are too few to split {parts} ways: {needed} are needed.")
+        remedy = (
+            f" Add cases, or --set patchwise.folds (or split.rotations) to {len(sites)}." if len(sites) >= 6 else ""
+        )
+        raise InputError(f"{len(sites)} cases are too few to split {parts} ways: {needed} are needed.{remedy}")
     rng = np.random.default_rng(seed)
     # Dealing from a list that is shuffled within each site gives every hand its share of each.
     dealt = sorted(rng.permutation(sorted(sites)).tolist(), key=lambda case: sites[case])

@@ -110,6 +110,6 @@ class Volume:
 
 def bounding_box(mask: np.ndarray) -> tuple[slice, ...]:
     """The smallest box that holds a 3D mask, which must not be empty."""
-    footprint = mask.any(axis=0)
+    footprint = np.asarray(mask.any(axis=0))
     spans = (np.flatnonzero(filled) for filled in (mask.any(axis=(1, 2)), footprint.any(axis=1), footprint.any(axis=0)))
     return tuple(slice(span[0], span[-1] + 1) for span in spans)

@@ -61,7 +61,8 @@ def _compute(
     if threads := os.environ.get("OMP_NUM_THREADS"):
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", threads)
         os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")
-    token = RUNNING_STEP.set((name, path.with_suffix(".checkpoints")))
+    # The optimiser's state depends on the precision, and so on the device.
+    token = RUNNING_STEP.set((name, path.with_suffix(".checkpoints") / (gpu_name() or "cpu")))
     try:
         return path, function(*arguments, **settings)
     except Exception as error:

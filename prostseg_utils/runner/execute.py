@@ -23,7 +23,8 @@ class NotebookError(RuntimeError):
 
 def execute(source: Path, executed: Path, parameters: dict[str, Any], log: Path) -> None:
     """Run `source` and save it as `executed`. What libraries write to standard error goes to `log`."""
-    logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    for chatty in ("papermill", "asyncio"):  # asyncio would answer Ctrl-C with pages of traceback
+        logging.getLogger(chatty).setLevel(logging.CRITICAL)
     for path in (executed, log):
         path.parent.mkdir(parents=True, exist_ok=True)
     with log.open("wb") as log_file:

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Sequence
 
+import numpy as np
+
 from prostseg_utils.data.download import resnet34_weights
 from prostseg_utils.runner.execute import execute
 from prostseg_utils.runner.hardware import gpu_name
@@ -28,7 +30,8 @@ def run_notebooks(
     cohort = "phantoms (synthetic)" if plan.synthetic else plan.data
     print(f"Data: {cohort}. Profile: {plan.profile}, on {gpu_name() or 'the CPU'}. Folder: {plan.folder}", flush=True)
     _check_ahead(plan, notebooks)
-    plan.write_record({})
+    plan.claim_folder()
+    _note_cut_glands(plan)
 
     arguments = {
         "data": plan.data,
@@ -49,10 +52,9 @@ def run_notebooks(
         )
         print(f"    done in {duration(time.monotonic() - began)}", flush=True)
 
-    current = plan.current_notebooks()
-    if "08_results_tables" in current:
+    if "08_results_tables" in plan.current_notebooks():
         print(f"\n{headline(plan)}")
-    if stale := [name for name in plan.read_record()["notebooks"] if name not in current]:
+    if stale := plan.read_record()["out_of_date"]:
         print(f"\nOut of date now, and left out of the report: {', '.join(stale)}. Run without --only to renew them.")
     print(f"\nFinished in {duration(time.monotonic() - started)}. Open {write_report(plan)}")
     if plan.synthetic:
@@ -70,3 +72,21 @@ def _check_ahead(plan: Plan, notebooks: list[str]) -> None:
         resnet34_weights(plan.parameters.cnn2d.encoder_weights)
     if "07_patchwise_refinement" in notebooks:
         _ = plan.folds
+
+
+def _note_cut_glands(plan: Plan) -> None:
+    """Both studies look only around the scan's centre, and a low Dice would not say so."""
+    p = plan.parameters
+    box_mm = np.multiply(p.cnn3d.shape, p.cnn3d.spacing_mm)[::-1]
+    box_mm[:2] = min(*box_mm[:2], p.cnn2d.size_px * p.cnn2d.spacing_mm, p.patchwise.crop_px * p.patchwise.spacing_mm[1])
+    cut = [
+        name
+        for name, label in plan.labels.items()
+        if (np.abs(label.grid.indices_to_frame(np.argwhere(label.voxels))) > box_mm / 2).any()
+    ]
+    if cut:
+        print(
+            f"Note: in {', '.join(cut)} the gland reaches past the central {' × '.join(f'{mm:g}' for mm in box_mm)} mm "
+            "that the networks see, and that part will be scored as missed. Crop the scan around the gland, "
+            "or raise cnn3d.shape, cnn2d.size_px and patchwise.crop_px."
+        )

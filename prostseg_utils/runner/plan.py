@@ -30,15 +30,12 @@ class Plan:
     folder: Path
 
     @classmethod
-    def make(
-        cls, data: str | None, profile: str | None, out: str | None, overrides: Sequence[str], home: Path = Path()
-    ) -> "Plan":
-        """Fill in the defaults. `data/` and `outputs/` are looked for in `home`."""
+    def make(cls, data: str | None, profile: str | None, out: str | None, overrides: Sequence[str]) -> "Plan":
+        """Fill in the defaults."""
         if data is None:
-            own = home / "data"
-            data = str(own) if any(not path.name.startswith(".") for path in own.glob("*")) else "phantoms"
+            data = "data" if any(Path("data").glob("[!.]*")) else "phantoms"
         profile = profile or ("demo" if data == "phantoms" else "paper" if gpu_name() else "cpu")
-        default_out = home / "outputs" / f"{_cohort_name(data)}-{Path(profile).stem}"
+        default_out = Path("outputs", f"{_cohort_name(data)}-{Path(profile).stem}")
         plan = cls(data, profile, load_parameters(profile, overrides), Path(out).expanduser() if out else default_out)
         if plan.folder.is_file() or (any(plan.folder.glob("[!.]*")) and not plan.read_record()):
             raise InputError(f"{plan.folder} holds other files and is not a run's folder. Choose another --out.")
@@ -94,19 +91,21 @@ class Plan:
             for name, pair in self._scans[0].items()
         }
 
-    def stamp(self, notebook: str) -> str:
-        """A checksum of the data and of the parameters that reach the notebook."""
-        sections = [name for step in (*upstream(notebook), notebook) for name in NOTEBOOKS[step].sections]
-        return fingerprint(self.checksums, [getattr(self.parameters, name) for name in ("seed", *sections)])
+    def inputs(self, notebook: str) -> dict[str, Any]:
+        """The data's checksum, and the parameters that the notebook reads."""
+        sections = {"seed", *NOTEBOOKS[notebook].sections}
+        return {"data": fingerprint(self.checksums)} | self.parameters.model_dump(mode="json", include=sections)
 
     def current_notebooks(self) -> list[str]:
         """Those that finished with this data and these parameters, on what their inputs now hold."""
-        records = self.read_record().get("notebooks", {})
+        return self._current(self.read_record().get("notebooks", {}))
+
+    def _current(self, records: dict[str, Any]) -> list[str]:
         current: list[str] = []
         for name in NOTEBOOKS:
             record, sources = records.get(name, {}), upstream(name)
             if (
-                record.get("stamp") == self.stamp(name)
+                record.get("inputs") == self.inputs(name)
                 and set(sources) <= set(current)
                 and record["read"] == {source: records[source]["wrote"] for source in sources}
                 and all((self.folder / file).exists() for file in record["files"])
@@ -117,10 +116,29 @@ class Plan:
     def require_inputs(self, notebook: str, about_to_run: Sequence[str] = ()) -> None:
         ready = {*self.current_notebooks(), *about_to_run}
         if missing := [name for name in upstream(notebook) if name not in ready]:
+            earlier = self.read_record().get("notebooks", {}).get(missing[0], {}).get("inputs")
+            changed = [
+                name for name, value in self.inputs(missing[0]).items() if earlier and earlier.get(name) != value
+            ]
+            why = (
+                f" {missing[0]} last ran with different {' and '.join(changed)} settings: give both the same."
+                if changed
+                else ""
+            )
             raise InputError(
                 f"Run {', '.join(missing)} first: {notebook} builds on results that {self.folder} "
-                "does not hold for this data and these parameters."
+                f"does not hold for this data and these parameters.{why}"
             )
+
+    def claim_folder(self) -> None:
+        """Start the folder's record, unless it has one. Another cohort's results are not overwritten."""
+        record = self.read_record()
+        if not record:
+            self.write_record({})
+        elif not (self.synthetic and record["synthetic"]) and set(self.checksums.values()).isdisjoint(
+            record["data_checksums"].values()
+        ):
+            raise InputError(f"{self.folder} holds the results of another cohort. Choose another --out.")
 
     def read_record(self) -> dict[str, Any]:
         """The folder's `run.json`; empty if it has none of ours."""
@@ -137,6 +155,8 @@ class Plan:
 
     def write_record(self, notebooks: dict[str, dict[str, Any]]) -> None:
         """Write `run.json`, updating the entries of the `notebooks` given."""
+        entries = dict(sorted((self.read_record().get("notebooks", {}) | notebooks).items()))
+        current = self._current(entries)
         record = {
             "format_version": FORMAT_VERSION,
             "cohort": self.cohort,
@@ -148,7 +168,8 @@ class Plan:
             "hardware": describe_hardware(),
             "data_checksums": self.checksums,
             "split": vars(self.split),
-            "notebooks": dict(sorted((self.read_record().get("notebooks", {}) | notebooks).items())),
+            "out_of_date": [name for name in entries if name not in current],
+            "notebooks": entries,
         }
         self.folder.mkdir(parents=True, exist_ok=True)
         partial = self.folder / ".run.json.partial"

@@ -1,6 +1,8 @@
 """A notebook's handle on its run: the data, the cache, and the files that it reads and writes."""
 
+import os
 import time
+import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ from prostseg_utils.runner.cache import Cache
 from prostseg_utils.runner.fingerprint import fingerprint
 from prostseg_utils.runner.notebooks import upstream
 from prostseg_utils.runner.plan import Plan
+from prostseg_utils.runner.progress import TO_TERMINAL
 
 
 class Run:
@@ -32,10 +35,10 @@ class Run:
         dask: str | None = None,
     ) -> None:
         self._started = time.monotonic()
-        # JupyterLab starts a kernel in notebooks/, and data/ and outputs/ lie beside that.
-        plan = Plan.make(data, profile, out, overrides, home=Path(".." if Path.cwd().name == "notebooks" else "."))
+        _leave_notebooks_folder(out)
+        plan = Plan.make(data, profile, out, overrides)
         plan.require_inputs(notebook)
-        plan.write_record({})
+        plan.claim_folder()
         self.notebook, self.plan = notebook, plan
         self.parameters, self.folder, self.split = plan.parameters, plan.folder, plan.split
         self.images, self.labels = plan.images, plan.labels
@@ -43,6 +46,7 @@ class Run:
         self.cached, self.map = cache.call, cache.map
         self._earlier_files = plan.read_record()["notebooks"].get(notebook, {}).get("files", [])
         self._written: dict[str, str] = {}
+        self._marked_unfinished = False
 
     def __repr__(self) -> str:
         kind = "synthetic cases" if self.plan.synthetic else "cases"
@@ -80,7 +84,11 @@ class Run:
     def save_arrays(self, arrays: Mapping[str, Any], name: str) -> None:
         """Named arrays as `name.npz`. None is stored as NaN."""
         plain: dict[str, Any] = {key: np.asarray(np.nan if value is None else value) for key, value in arrays.items()}
-        np.savez(self._claim(f"{name}.npz", plain), **plain)
+        # np.savez takes names as keywords, and a case may be called "file".
+        with zipfile.ZipFile(self._claim(f"{name}.npz", plain), "w") as archive:
+            for key, array in plain.items():
+                with archive.open(f"{key}.npy", "w") as member:
+                    np.save(member, array, allow_pickle=False)
 
     def load_arrays(self, name: str) -> dict[str, np.ndarray]:
         with np.load(self.folder / f"{name}.npz") as arrays:
@@ -94,12 +102,13 @@ class Run:
         records = self.plan.read_record()["notebooks"]
         record = {
             "seconds": round(time.monotonic() - self._started, 1),
-            "stamp": self.plan.stamp(self.notebook),
+            "inputs": self.plan.inputs(self.notebook),
             "read": {source: records[source]["wrote"] for source in upstream(self.notebook)},
             "wrote": fingerprint(sorted(item for item in self._written.items() if item[1])),
             "files": list(self._written),
         }
         self.plan.write_record({self.notebook: record})
+        self._earlier_files, self._marked_unfinished = list(self._written), False
 
     def _load(self, file: str, case: str) -> Volume:
         # NIfTI rounds geometry to float32; the scan's own grid is exact.
@@ -108,10 +117,20 @@ class Run:
     def _claim(self, file: str, content: Any = None) -> Path:
         """The path for a result. `content` is given for those that later notebooks read."""
         checksum = "" if content is None else fingerprint(content)
-        if checksum and not any(self._written.values()):
+        if checksum and not self._marked_unfinished:
             # Until `finish`, the folder holds a mix of two passes, which nothing may build on.
             self.plan.write_record({self.notebook: {"files": self._earlier_files}})
+            self._marked_unfinished = True
         self._written[file] = checksum
         path = self.folder / file
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
+
+
+def _leave_notebooks_folder(out: str | None) -> None:
+    """JupyterLab starts a kernel beside its notebook. Move to where the command runs, so that paths mean the same."""
+    here = Path.cwd()
+    if here.name == "notebooks" and TO_TERMINAL not in os.environ:
+        # An executed copy lies in <home>/<out>/notebooks.
+        homes = [folder for folder in here.parents if out and folder / out == here.parent]
+        os.chdir(homes[0] if homes else here.parent)

@@ -59,3 +59,14 @@ def test_a_resumed_training_ends_where_an_unbroken_one_does():
     assert training.fit(resumed, EPOCH, **recipe, watcher=watcher) == [pytest.approx(row) for row in expected]
     for ours, theirs in zip(resumed.get_weights(), unbroken.get_weights(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+def test_the_validation_loss_is_that_of_the_validation_samples_alone():
+    model = small_network()
+    history = training.fit(
+        model, EPOCH, batches.in_order(INPUTS, ~LABELS, 3), loss="cross_entropy", learning_rate=0.1, epochs=1
+    )
+    probabilities = training.predict(model, INPUTS, 8)
+    assert history[0]["val_loss"] == pytest.approx(
+        -np.log(np.where(LABELS, 1 - probabilities, probabilities)).mean(), rel=1e-4
+    )
