@@ -71,7 +71,7 @@ asm:
   alignment: angles               # §3.5.2; or procrustes
   variance_kept: 0.98             # §3.5.2
   normal_neighbours: 20           # ours
-  profile_half_length: 8          # ours: k of §3.5.3, in samples
+  profile_half_length: 16         # ours: k of §3.5.3, in samples
   profile_scales: [1, 0.5, 0.25]  # §3.5.3: models are fitted at each
   cluster_size: [5, 20]           # §3.5.3
   shrinkage: 0.1                  # ours
@@ -79,7 +79,7 @@ asm:
   profile: derivative             # or grey
   search_scales: [1]
   iterations: 30                  # per scale
-  search_steps: 6                 # ours: n_s of §3.5.4, in samples
+  search_steps: 12                # ours: n_s of §3.5.4, in samples
   outlier_factor: 2.5             # §3.5.4
   outlier_neighbours: 50          # §3.5.4
   limit_sd: 3                     # §3.5.4

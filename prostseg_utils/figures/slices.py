@@ -90,7 +90,9 @@ def picture_grid(title: str, rows: Sequence[Mapping[str, np.ndarray]], colour_ma
         panel_axes.set_axis_off()
     for row, row_axes in zip(rows, axes, strict=True):
         for (name, picture), panel_axes in zip(row.items(), row_axes, strict=False):
-            panel_axes.imshow(picture, cmap=colour_map)
+            # Masks and maps lie in 0–1. Images are windowed, because a coil outshines the rest.
+            low, high = (0, 1) if 0 <= picture.min() <= picture.max() < 1.01 else np.percentile(picture, [0.5, 99.5])
+            panel_axes.imshow(picture, cmap=colour_map, vmin=low, vmax=high)
             caption(panel_axes, name)
     return figure
 

@@ -87,7 +87,8 @@ def fit(
         history.append(row)
         if watcher:
             values = [variable.numpy() for variable in variables]
-            watcher.epoch_done({"history": history, "best_weights": best_weights, "variables": values}, epochs)
+            last_epoch = len(history) if _stalled(history, patience, min_delta) else epochs
+            watcher.epoch_done({"history": history, "best_weights": best_weights, "variables": values}, last_epoch)
     if best_weights is not None:
         model.set_weights(best_weights)
     return history
