@@ -25,8 +25,9 @@ from prostseg_utils.nets.batches import warp
 from prostseg_utils.preprocess.bias_field import body_mask, fit_bias_field, remove_bias_field, shrink
 from prostseg_utils.preprocess.masks import close
 from prostseg_utils.shape.appearance import select_similar
+from prostseg_utils.shape.directions import ray_directions
 from prostseg_utils.shape.profiles import ProfileSampler, outward_normals
-from prostseg_utils.shape.rays import outermost_hits, ray_directions
+from prostseg_utils.shape.rays import outermost_hits
 from prostseg_utils.shape.surface import alpha_shape, isotropic_grid, surface_points, thin_out
 
 

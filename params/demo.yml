@@ -35,3 +35,30 @@ patchwise:
       steps: 30
     training:
       epochs: 10
+
+segmenter:
+  folds: 2
+  encoder_weights: none
+  recipe:
+    views:
+      wide_mm: 2.2
+      size_px: 64
+    network:
+      blocks: [1, 1]
+    sampling:
+      slices: 8
+      steps: 50
+      wide_fraction: 0.3
+    distortions:                  # there is no time to learn strong ones
+      coil: 0
+      contrast: 0.1
+      blur_px: 0
+      noise: 0
+    fine_tuning:
+      encoder_rate: 1
+    training:
+      learning_rate: 1.5e-3
+      epochs: 14
+  limits:                         # so small a network is never very sure
+    mirror: 0.07
+    unsure: 0.2

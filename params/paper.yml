@@ -132,3 +132,45 @@ patchwise:
       learning_rate: 1.0e-3
       epochs: 12
       cosine_decay: true
+
+segmenter:                        # ours, all of it: notebook 09
+  folds: 5
+  second_cohort: null             # a folder; its scans test the folds' models, and help to train the final one
+  encoder_weights: imagenet       # or a .safetensors file, or none
+  recipe:
+    views:
+      wide_mm: 1.4                # pixels of the pass that finds the gland
+      size_px: 128                # the close passes fit the gland and its margin into this
+      margin_mm: 18
+    network:
+      blocks: [3, 4, 6]           # of the ResNet-34's stages
+      across_slices: true
+    sampling:
+      slices: 12                  # neighbouring slices in a step
+      steps: 200                  # per epoch
+      wide_fraction: 0.2
+    distortions:                  # 0 turns one off
+      rotation_deg: 15
+      zoom: 0.2
+      tilt_deg: 12                # about the left–right axis, with a stretch from head to foot
+      elastic_mm: 1.5
+      shading: 0.25               # spread of a smooth field's logarithm
+      coil: 4                     # the most that a simulated endorectal coil adds to the gain
+      contrast: 0.25              # spread of the log slopes of a random intensity curve
+      blur_px: 1.3
+      noise: 0.2                  # as a share of the local mean
+    fine_tuning:
+      encoder_rate: 0.25          # times the learning rate
+      centre_gradients: true
+    training:
+      loss: dice_and_cross_entropy
+      learning_rate: 6.0e-4
+      epochs: 60
+      cosine_decay: true
+  limits:                         # above any of these, a mask is flagged
+    shape_mm: 1.5
+    mirror: 0.045
+    unsure: 0.11
+
+guided_search:                    # ours: the ASM search that also uses a network's probabilities
+  weight_per_mm: 0.3

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from prostseg_utils.errors import InputError
+from prostseg_utils.runner.notebooks import METHODS, select
 
 
 def main(argv: Sequence[str] | None = None, run_command: str = "prostseg run") -> int:
@@ -41,7 +42,7 @@ def _parser(run_command: str) -> argparse.ArgumentParser:
     run.add_argument(
         "--main-only",
         action="store_true",
-        help="each study's main configuration alone, which is all that the notebooks hold",
+        help="each study's main configuration alone, without notebooks 09 and 10",
     )
     run.add_argument(
         "--set",
@@ -53,6 +54,15 @@ def _parser(run_command: str) -> argparse.ArgumentParser:
     )
     run.add_argument("--dask", metavar="ADDRESS", help="compute on the workers of this Dask scheduler")
     run.set_defaults(action=_run, command=run_command)
+
+    segment = commands.add_parser("segment", help="segment the prostate in axial T2 scans")
+    segment.add_argument("scans", metavar="SCAN", type=Path, nargs="+", help="files, or folders of them")
+    segment.add_argument("-o", "--out", metavar="DIR", type=Path, required=True, help="where the results go")
+    segment.add_argument("--model", metavar="RUN_DIR", type=Path, required=True, help="the run that trained the method")
+    segment.add_argument("--method", choices=METHODS, default="segmenter", help="default: segmenter")
+    for extra, what in (("probability", "the probability map"), ("surface", "an STL surface")):
+        segment.add_argument(f"--{extra}", dest="extras", action="append_const", const=extra, help=f"also write {what}")
+    segment.set_defaults(action=_segment, extras=[])
 
     check = commands.add_parser("check", help="list what a cohort holds and what is wrong with it")
     check.add_argument("path", type=Path)
@@ -76,7 +86,7 @@ def _run(arguments: argparse.Namespace) -> int:
             arguments.data,
             arguments.profile,
             arguments.out,
-            arguments.only,
+            select(arguments.only, arguments.main_only),
             arguments.set,
             arguments.dask,
             arguments.command,
@@ -85,6 +95,22 @@ def _run(arguments: argparse.Namespace) -> int:
         print(f"Error: {error}", file=sys.stderr)
         return 1
     return 0
+
+
+def _segment(arguments: argparse.Namespace) -> int:
+    from prostseg_utils.runner.batch import name_scans, segment_files
+    from prostseg_utils.runner.methods import load_method
+
+    scans, status = name_scans(arguments.scans), 0
+    method = load_method(arguments.model, arguments.method)
+    for name, result in segment_files(scans, method, arguments.out, arguments.extras):
+        if isinstance(result, InputError):
+            print(f"Error: {result}", file=sys.stderr)
+            status = 2
+        else:
+            verdict = f"CHECK: {result.quality}" if result.flags else "ok"
+            print(f"{name}: {result.volume_ml:.1f} mL, {verdict}", flush=True)
+    return status
 
 
 def _check(arguments: argparse.Namespace) -> int:

@@ -138,7 +138,8 @@ def test_08_scores_every_case_of_every_method_on_its_own_grid(demo, metrics, pha
         "arvd_percent",
     ]
     assert not metrics.isna().any(axis=None)
-    assert metrics.groupby("method")["case"].apply(list).tolist() == [list(phantoms)] * 12
+    replicated = metrics[metrics["study"] != "beyond"]
+    assert replicated.groupby("method")["case"].apply(list).tolist() == [list(phantoms)] * 12
     for row in metrics.iloc[::7].itertuples():
         label = phantoms[row.case][1]
         mask = sitk.ReadImage(demo.folder / "masks" / row.method / f"{row.case}.nii.gz")
@@ -161,6 +162,23 @@ def test_08_tables_follow_from_the_rows(demo, metrics):
     assert (method2["cases"], method2["published_dsc_percent_mean"]) == (20, 88.22)
 
 
+def test_09_cross_validates_the_segmenter(demo, metrics, phantoms):
+    rows = metrics[metrics["method"] == "segmenter"]
+    assert (rows["case"].tolist(), set(rows["study"]), set(rows["split"])) == (list(phantoms), {"beyond"}, {"cv"})
+    accuracy = table(demo, "segmenter_accuracy").set_index("group")
+    assert accuracy.loc["all cases", "dsc_mean"] == pytest.approx(rows["dsc"].mean(), abs=1e-4)
+    assert accuracy.loc["all cases", "dsc_mean"] > 0.8
+    assert table(demo, "round_trip_closed")["dsc"].mean() > 0.96
+
+
+def test_09_compares_methods_on_the_cases_that_they_share(demo, metrics, record):
+    dsc = metrics.pivot(index="case", columns="method", values="dsc").loc[record["split"]["test"]]
+    row = table(demo, "leaderboard").set_index("method").loc["cnn2d"]
+    assert row["shared_cases"] == len(dsc) == 5
+    assert row["dsc_gain"] == pytest.approx((dsc["cnn2d"] - dsc["segmenter"]).mean(), abs=1e-4)
+    assert row["dsc_low"] < row["dsc_gain"] < row["dsc_high"]
+
+
 def test_every_method_learns_and_they_differ(metrics):
     means = metrics[metrics["split"].isin(["test", "cv"])].groupby("method")["dsc"].mean()
     assert means.min() > 0.6
@@ -171,7 +189,7 @@ def test_a_cache_hit_does_not_import_tensorflow(demo, tmp_path, monkeypatch):
     folder = shutil.copytree(demo.folder, tmp_path / "run")
     (tmp_path / "tensorflow.py").write_text("raise SystemError('TensorFlow was imported')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    process = runall("--out", folder, "--only", "02", "03", "07", cwd=tmp_path)
+    process = runall("--out", folder, "--only", "02", "03", "07", "09", cwd=tmp_path)
     assert process.returncode == 0, process.stderr
     assert "Out of date" not in process.stdout
 
@@ -179,7 +197,7 @@ def test_a_cache_hit_does_not_import_tensorflow(demo, tmp_path, monkeypatch):
 def test_a_changed_parameter_reruns_its_step_and_outdates_what_follows(demo, tmp_path):
     folder = shutil.copytree(demo.folder, tmp_path / "run")
     process = runall("--out", folder, "--only", "05", "--set", "asm.iterations=0", cwd=tmp_path)
-    assert "left out of the report: 06_reconstruction, 08_results_tables" in process.stdout
+    assert "left out of the report: 06_reconstruction, 08_results_tables, 09" in process.stdout
     start, refined = (np.load(folder / "landmarks" / f"cnn3d_{name}.npz") for name in ("landmarks", "asm"))
     assert np.array_equal(start["Phantom00"], refined["Phantom00"])
     with pytest.raises(InputError, match="Run 06_reconstruction first"):
@@ -187,7 +205,7 @@ def test_a_changed_parameter_reruns_its_step_and_outdates_what_follows(demo, tmp
     with pytest.raises(InputError, match=r"Run 05_active_shape_model first.*different asm settings"):
         Run("06_reconstruction", out=str(folder))
     record = json.loads((folder / "run.json").read_text())
-    assert record["out_of_date"] == ["06_reconstruction", "08_results_tables"]
+    assert [name[:2] for name in record["out_of_date"]] == ["06", "08", "09", "10"]
     assert record["notebooks"]["05_active_shape_model"]["inputs"]["asm"]["iterations"] == 0
 
 

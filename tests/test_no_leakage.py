@@ -5,6 +5,7 @@ so a step that saw the test case is fitted anew, and comes out different.
 """
 
 import shutil
+from itertools import product
 from pathlib import Path
 
 import nbformat
@@ -28,7 +29,7 @@ def fitted(folder):
     """Every file in models/, by content."""
     return {
         path.relative_to(folder / "models").as_posix(): (
-            path.read_bytes() if path.suffix == ".keras" else {k: v.tobytes() for k, v in np.load(path).items()}
+            {k: v.tobytes() for k, v in np.load(path).items()} if path.suffix == ".npz" else path.read_bytes()
         )
         for path in (folder / "models").rglob("*.*")
     }
@@ -42,7 +43,7 @@ def changed(demo, tmp_path_factory):
     # Tested by the thesis and by fold 0; fold 1 trains on it.
     case = min(set(plan.split.test) & set(plan.folds["fold0"].test) & set(plan.folds["fold1"].train))
     shutil.copy(demo.folder / "run.json", home / "run")
-    for name in select(["01,02,03,04,05,07"]):
+    for name in select(["01,02,03,04,05,06,07,08,09"]):
         notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4)
         notebook.cells.insert(0, nbformat.v4.new_code_cell(SWAP.format(index=int(case[-2:]))))
         nbformat.write(notebook, home / f"{name}.ipynb")
@@ -56,10 +57,21 @@ def test_nothing_fitted_depends_on_a_test_case(demo, changed):
     assert before.keys() == after.keys()
     assert {"intensity_scale.npz", "cnn3d.keras", "cnn2d.keras", "rays.npz", "shape_model.npz"} < before.keys()
     differing = {name for name in before if before[name] != after[name]}
-    # Fold 1 is the control: all of its models have to change, or the comparison shows nothing.
+    # Fold 1 and the final segmenter are the controls: their models have to change, or the comparison shows nothing.
     assert differing == {
-        f"fold1/{name}" for name in ("patch_network.keras", "shape_prior.npz", "method1.keras", "method2.keras")
+        *(f"fold1/{name}" for name in ("patch_network.keras", "shape_prior.npz", "method1.keras", "method2.keras")),
+        *(
+            f"{model}/{name}"
+            for model in ("segmenter", "segmenter_fold1")
+            for name in ("network.onnx", "settings.json")
+        ),
+        "segmenter.keras",
     }
-    for method in ("cnn3d", "cnn2d", "method2"):
+    # The refinements' models are not stored, so their masks of fold 0's other cases stand for them.
+    others = set(Plan.make("phantoms", "demo", str(demo.folder), []).segmenter_folds["fold0"].test) - {case}
+    for method, other in product(("segmenter_asm", "segmenter_method2"), others):
+        mask = Path("masks", method, f"{other}.nii.gz")
+        assert (demo.folder / mask).read_bytes() == (folder / mask).read_bytes()
+    for method in ("cnn3d", "cnn2d", "method2", "segmenter"):
         mask = Path("masks", method, f"{case}.nii.gz")
         assert (demo.folder / mask).read_bytes() != (folder / mask).read_bytes()

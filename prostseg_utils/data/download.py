@@ -29,7 +29,7 @@ def fetch_promise12(folder: Path | None = None, url: str = PROMISE12_URL, sha256
     return min(Path(file).parent for file in files if file.endswith(".mhd") and "__MACOSX" not in file)
 
 
-def resnet34_weights(source: str) -> dict[str, np.ndarray] | None:
+def resnet34_weights(source: str, section: str = "cnn2d") -> dict[str, np.ndarray] | None:
     """The encoder's weights: "imagenet" downloads them, "none" asks for none, anything else is a file."""
     if source == "none":
         return None
@@ -42,6 +42,6 @@ def resnet34_weights(source: str) -> dict[str, np.ndarray] | None:
         raise InputError(
             f"Could not load the ResNet-34 weights '{source}': {error}\n"
             f"Connect to the internet, or fetch model.safetensors from huggingface.co/{IMAGENET_REPOSITORY} "
-            "and pass --set cnn2d.encoder_weights=FILE. To train from random weights, which is not the "
-            "thesis's method, pass --set cnn2d.encoder_weights=none."
+            f"and pass --set {section}.encoder_weights=FILE. To train from random weights, which is another "
+            f"and weaker method, pass --set {section}.encoder_weights=none."
         ) from None

@@ -54,6 +54,8 @@ def read_volume(path: Path) -> Volume:
     """Read one 3D scalar volume with its geometry."""
     if not path.is_file():
         raise InputError(f"{path} is not a file.")
+    if str(path).encode(errors="replace").decode() != str(path):  # ITK would abort the process
+        raise InputError(f"The path {str(path)!a} is not in UTF-8. Rename it.")
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     try:
@@ -64,14 +66,29 @@ def read_volume(path: Path) -> Volume:
         hint = " Is its data file (.raw) beside it?" if path.suffix in (".mhd", ".nhdr") else ""
         cause = str(error).strip().splitlines()[-1]
         raise InputError(f"Cannot read {path}: it is damaged or incomplete.{hint} ({cause})") from None
+    return _checked(image, str(path))
+
+
+def as_volume(path_or_image: str | Path | sitk.Image) -> Volume:
+    """A file or an image in memory, under the same checks."""
+    if isinstance(path_or_image, sitk.Image):
+        return _checked(path_or_image, "The image")
+    if isinstance(path_or_image, str | Path):
+        return read_volume(Path(path_or_image).expanduser())
+    raise InputError(
+        f"Give a path or a SimpleITK image, which know their spacing, not a {type(path_or_image).__name__}."
+    )
+
+
+def _checked(image: sitk.Image, source: str) -> Volume:
     if image.GetDimension() != 3 or image.GetNumberOfComponentsPerPixel() != 1:
         raise InputError(
-            f"{path} has size {image.GetSize()} and {image.GetNumberOfComponentsPerPixel()} "
+            f"{source} has size {image.GetSize()} and {image.GetNumberOfComponentsPerPixel()} "
             "value(s) a voxel. Give one 3D volume with one value a voxel."
         )
     volume = from_itk(image)
     if not np.isfinite(volume.voxels).all():
-        raise InputError(f"{path} holds NaN or infinite values. Replace them, with 0 for example.")
+        raise InputError(f"{source} holds NaN or infinite values. Replace them, with 0 for example.")
     return volume
 
 

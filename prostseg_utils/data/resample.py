@@ -5,7 +5,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from prostseg_utils.data.io import to_itk
-from prostseg_utils.data.volume import Grid, Volume
+from prostseg_utils.data.volume import Grid, Volume, anti_alias_sigma
 
 
 def to_working_grid(scan: Volume, working: Grid) -> Volume:
@@ -16,8 +16,7 @@ def to_working_grid(scan: Volume, working: Grid) -> Volume:
     if scan.voxels.dtype == bool:
         return _interpolate(scan, working).above(0.5)
     axial = scan.as_axial()
-    ratio = working.spacing_mm / axial.grid.spacing_mm
-    sigma_voxels = np.maximum(ratio - 1, 0) / 2
+    sigma_voxels = anti_alias_sigma(axial.grid.spacing_mm, working.spacing_mm)
     blurred = ndimage.gaussian_filter(axial.voxels.astype(np.float32), sigma_voxels, truncate=3)
     return _interpolate(axial.with_voxels(blurred), working)
 

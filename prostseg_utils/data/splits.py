@@ -26,7 +26,9 @@ def make_splits(sites: dict[str, str], parts: int, validation_fraction: float, s
     needed = max(parts, 6)
     if len(sites) < needed:
         remedy = (
-            f" Add cases, or --set patchwise.folds (or split.rotations) to {len(sites)}." if len(sites) >= 6 else ""
+            f" Add cases, or --set patchwise.folds (or segmenter.folds, or split.rotations) to {len(sites)}."
+            if len(sites) >= 6
+            else ""
         )
         raise InputError(f"{len(sites)} cases are too few to split {parts} ways: {needed} are needed.{remedy}")
     rng = np.random.default_rng(seed)

@@ -108,6 +108,11 @@ class Volume:
         return Volume(voxels, self.grid.working(tuple(self.grid.spacing_mm[order]), voxels.shape))
 
 
+def anti_alias_sigma(old_mm: np.ndarray, new_mm: np.ndarray) -> np.ndarray:
+    """The blur, in old voxels, that goes before sampling onto larger ones."""
+    return np.maximum(new_mm / old_mm - 1, 0) / 2
+
+
 def bounding_box(mask: np.ndarray) -> tuple[slice, ...]:
     """The smallest box that holds a 3D mask, which must not be empty."""
     footprint = np.asarray(mask.any(axis=0))

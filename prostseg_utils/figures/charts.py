@@ -75,3 +75,42 @@ def paired_scores(title: str, rows: pd.DataFrame, columns: Mapping[str, str]) ->
         view.tick_params(axis="x", rotation=25)
     axes[0, 0].legend(frameon=False)
     return figure
+
+
+def curves(title: str, tables: Mapping[str, pd.DataFrame], x: str, columns: Mapping[str, str]) -> Figure:
+    """A panel for each of `columns`, which maps names to axis labels, and in it a line for each table."""
+    figure, axes = canvas(title, 1, len(columns), (3.8, 3))
+    for (column, label), view in zip(columns.items(), axes[0], strict=True):
+        for (name, table), colour in zip(tables.items(), COLOURS, strict=False):
+            view.plot(table[x], table[column], color=colour, label=name)
+        view.set(xlabel=x, ylabel=label)
+    axes[0, 0].legend(frameon=False)
+    return figure
+
+
+def dice_against_doubts(title: str, rows: pd.DataFrame, limits: Mapping[str, float]) -> Figure:
+    """A point a case. A dashed line is that measure's limit; a cross is a case flagged for any reason."""
+    figure, axes = canvas(title, 1, len(limits), (3.8, 3.2), sharey=True)
+    passed = rows["quality"] == "ok"
+    for (column, limit), view in zip(limits.items(), axes[0], strict=True):
+        view.plot(rows[column][passed], rows["dsc"][passed], "o", color=COLOURS[0], label="ok")
+        view.plot(rows[column][~passed], rows["dsc"][~passed], "x", color=COLOURS[4], label="flagged")
+        view.axvline(limit, color="black", linestyle="--")
+        view.set(xlabel=column)
+        view.locator_params(nbins=5)
+    axes[0, 0].set(ylabel="Dice")
+    axes[0, 0].legend(frameon=False)
+    return figure
+
+
+def intervals(title: str, pairs: pd.DataFrame) -> Figure:
+    """Rows of `paired_differences` for Dice: each mean gain, with its interval."""
+    figure, axes = canvas(title, 1, 1, (9, 0.32 * len(pairs) + 0.5))
+    names = [f"{row.method} − {row.against} (n = {row.shared_cases})" for row in pairs.itertuples()]
+    view = axes[0, 0]
+    view.hlines(names, pairs["dsc_low"], pairs["dsc_high"], color=COLOURS[0], linewidth=3)
+    view.plot(pairs["dsc_gain"], names, "o", color=COLOURS[6])
+    view.axvline(0, color="black", linewidth=0.8)
+    view.set(xlabel="difference in Dice, with its 95% interval")
+    view.yaxis.set_inverted(True)
+    return figure

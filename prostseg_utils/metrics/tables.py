@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from prostseg_utils.data.text import spreadsheet_safe
+
 # Pop 2021, Tables 4.1 and 4.2: (mean, standard deviation). HD95 is printed without a unit.
 THESIS_TRAIN = {
     "cnn3d": {"dsc": (0.893, 0.0205), "hd95_no_unit": (7.941, 3.2115)},
@@ -57,7 +59,4 @@ def ranked_cases(dice_by_case: Mapping[str, float]) -> dict[str, str]:
 
 def to_csv(table: pd.DataFrame) -> str:
     """CSV in which a case named like a formula stays text in a spreadsheet."""
-    safe = table.map(
-        lambda cell: f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
-    )
-    return safe.to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    return table.map(spreadsheet_safe).to_csv(index=False, float_format="%.6g", lineterminator="\n")

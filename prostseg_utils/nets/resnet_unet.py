@@ -8,42 +8,18 @@ import keras
 import numpy as np
 from keras import layers
 
+from prostseg_utils.nets.resnet import BLOCKS_PER_STAGE, ResNet34
 from prostseg_utils.nets.unet import BACKGROUND_LOGIT
 
-BLOCKS_PER_STAGE = (3, 4, 6, 3)
 SKIPS = ("layer3_out", "layer2_out", "layer1_out", "stem_out")
 
 
 def resnet34(shape: tuple[int, ...], weights: dict[str, np.ndarray] | None) -> keras.Model:
-    """torchvision's ResNet-34 without its classifier, filled from a state dict in that naming.
-
-    segmentation-models' own ResNet is the pre-activation variant, which these weights do not fit.
-    """
-
-    def conv_bn(x: keras.KerasTensor, n: int, size: int, stride: int, conv: str, bn: str) -> keras.KerasTensor:
-        # Keras's "same" pads a strided convolution on one side only; PyTorch pads both.
-        if stride > 1 and size > 1:
-            x = layers.ZeroPadding2D(size // 2)(x)
-        convolution = layers.Conv2D(n, size, stride, "same" if stride == 1 else "valid", use_bias=False)
-        norm = layers.BatchNormalization(epsilon=1e-5, momentum=0.9)
-        x = norm(convolution(x))
-        if weights is not None:
-            convolution.set_weights([weights[f"{conv}.weight"].transpose(2, 3, 1, 0)])
-            norm.set_weights([weights[f"{bn}.{k}"] for k in ("weight", "bias", "running_mean", "running_var")])
-        return x
-
-    inputs = keras.Input((*shape, 3))
-    x = layers.ReLU(name="stem_out")(conv_bn(inputs, 64, 7, 2, "conv1", "bn1"))
-    x = layers.MaxPooling2D(3, 2)(layers.ZeroPadding2D(1)(x))
+    """segmentation-models' own ResNet is the pre-activation variant, which torchvision's weights do not fit."""
+    encoder, inputs = ResNet34(weights), keras.Input((*shape, 3))
+    x = encoder.stem(inputs)
     for stage, blocks in enumerate(BLOCKS_PER_STAGE, start=1):
-        n = 32 * 2**stage
-        for block in range(blocks):
-            name, stride = f"layer{stage}.{block}", 2 if stage > 1 and block == 0 else 1
-            y = layers.ReLU()(conv_bn(x, n, 3, stride, f"{name}.conv1", f"{name}.bn1"))
-            y = conv_bn(y, n, 3, 1, f"{name}.conv2", f"{name}.bn2")
-            if stride > 1:
-                x = conv_bn(x, n, 1, stride, f"{name}.downsample.0", f"{name}.downsample.1")
-            x = layers.ReLU(name=f"layer{stage}_out" if block == blocks - 1 else None)(layers.Add()([x, y]))
+        x = encoder.stage(x, stage, blocks)
     return keras.Model(inputs, x)
 
 

@@ -1,6 +1,6 @@
 """The one training loop, and prediction."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
@@ -55,16 +55,17 @@ def fit(
     cosine_decay: bool = False,
     patience: int | None = None,
     min_delta: float = 0.0,
+    optimizer: Callable[[float], keras.Optimizer] = keras.optimizers.Adam,
     seed: int = 0,
     watcher: Watcher | None = None,
 ) -> History:
-    """Train with Adam and return one row per epoch.
+    """Train, and return one row per epoch.
 
     With validation batches, the model ends with the weights of its lowest validation loss, and
     stops after `patience` epochs that fail to improve on it by `min_delta`. Without, it ends
     with its last weights.
     """
-    model.compile(keras.optimizers.Adam(learning_rate), LOSSES[loss], metrics=[dice, accuracy])
+    model.compile(optimizer(learning_rate), LOSSES[loss], metrics=[dice, accuracy])
     model.optimizer.build(model.trainable_variables)
     variables = [*model.variables, *model.optimizer.variables]
     history: History = []

@@ -26,16 +26,30 @@ NOTEBOOKS = {
     "06_reconstruction": Inputs(("reconstruction",), ("05_active_shape_model",)),
     "07_patchwise_refinement": Inputs(("patchwise",)),
     "08_results_tables": Inputs((), ("03_cnn_2d", "06_reconstruction", "07_patchwise_refinement")),
+    "09_beyond_the_papers": Inputs(("segmenter", "guided_search"), ("08_results_tables",)),
+    "10_segment_your_scan": Inputs((), ("09_beyond_the_papers",)),
+}
+BEYOND_MAIN = ("09_beyond_the_papers", "10_segment_your_scan")
+# What `prostseg segment --method` takes, and the notebook that finishes each.
+METHODS = {
+    "segmenter": "09_beyond_the_papers",
+    "cnn3d": "02_cnn_3d",
+    "cnn3d_asm": "06_reconstruction",
+    "cnn2d": "03_cnn_2d",
+    "method1": "07_patchwise_refinement",
+    "method2": "07_patchwise_refinement",
 }
 
 
-def select(only: list[str]) -> list[str]:
-    """The notebooks that `--only` names, by number or in full, in order; all if it names none."""
+def select(only: list[str], main_only: bool = False) -> list[str]:
+    """The notebooks that `--only` names, by number or in full, in order. If it names none: all, or the main ones."""
     by_number = {name[:2]: name for name in NOTEBOOKS}
     wanted = {Path(part.strip()).stem.zfill(2) for entry in only for part in entry.split(",")}
     if unknown := wanted - by_number.keys() - NOTEBOOKS.keys():
         raise InputError(f"No notebook {', '.join(sorted(unknown))}. There are: {', '.join(NOTEBOOKS)}.")
-    return [name for number, name in by_number.items() if not only or wanted & {number, name}]
+    if only:
+        return [name for number, name in by_number.items() if wanted & {number, name}]
+    return [name for name in NOTEBOOKS if not (main_only and name in BEYOND_MAIN)]
 
 
 def upstream(notebook: str) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from prostseg_utils.data.download import resnet34_weights
 from prostseg_utils.runner.execute import execute
 from prostseg_utils.runner.hardware import gpu_name
-from prostseg_utils.runner.notebooks import SHIPPED, select
+from prostseg_utils.runner.notebooks import SHIPPED
 from prostseg_utils.runner.plan import Plan
 from prostseg_utils.runner.progress import duration
 from prostseg_utils.runner.report import headline, write_report
@@ -18,14 +18,13 @@ def run_notebooks(
     data: str | None,
     profile: str | None,
     out: str | None,
-    only: list[str],
+    notebooks: list[str],
     overrides: Sequence[str],
     dask: str | None,
     command: str,
 ) -> None:
     """`command` is how the user starts a run, for the hint at the end."""
     started = time.monotonic()
-    notebooks = select(only)
     plan = Plan.make(data, profile, out, overrides)
     cohort = "phantoms (synthetic)" if plan.synthetic else plan.data
     print(f"Data: {cohort}. Profile: {plan.profile}, on {gpu_name() or 'the CPU'}. Folder: {plan.folder}", flush=True)
@@ -72,6 +71,9 @@ def _check_ahead(plan: Plan, notebooks: list[str]) -> None:
         resnet34_weights(plan.parameters.cnn2d.encoder_weights)
     if "07_patchwise_refinement" in notebooks:
         _ = plan.folds
+    if "09_beyond_the_papers" in notebooks:
+        resnet34_weights(plan.parameters.segmenter.encoder_weights, "segmenter")
+        _ = plan.segmenter_folds, plan.second_cohort
 
 
 def _note_cut_glands(plan: Plan) -> None:

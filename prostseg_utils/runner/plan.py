@@ -9,6 +9,7 @@ from typing import Any
 
 from prostseg_utils.data.cohort import find_cases, read_cases
 from prostseg_utils.data.download import fetch_promise12
+from prostseg_utils.data.duplicates import twins
 from prostseg_utils.data.phantoms import make_phantom
 from prostseg_utils.data.splits import Split, make_splits
 from prostseg_utils.data.volume import Volume
@@ -17,9 +18,8 @@ from prostseg_utils.runner.fingerprint import fingerprint
 from prostseg_utils.runner.hardware import describe_hardware, gpu_name, library_versions
 from prostseg_utils.runner.notebooks import NOTEBOOKS, upstream
 from prostseg_utils.runner.parameters import load_parameters
+from prostseg_utils.runner.record import FORMAT_VERSION, read_record
 from prostseg_utils.runner.schema import Parameters
-
-FORMAT_VERSION = 1
 
 
 @dataclass
@@ -80,21 +80,42 @@ class Plan:
     def folds(self) -> dict[str, Split]:
         """The paper's folds. A fold's `validation` cases are the ones held out for its refiners."""
         p = self.parameters.patchwise
-        splits = make_splits(self.sites, p.folds, p.held_out_fraction, self.parameters.seed)
-        return {f"fold{number}": split for number, split in enumerate(splits)}
+        return _numbered(make_splits(self.sites, p.folds, p.held_out_fraction, self.parameters.seed))
+
+    @property
+    def segmenter_folds(self) -> dict[str, Split]:
+        """The segmenter stops on no validation score, so it trains on every case that a fold does not test."""
+        splits = make_splits(self.sites, self.parameters.segmenter.folds, 0, self.parameters.seed)
+        return _numbered([Split(sorted(split.train + split.validation), [], split.test) for split in splits])
+
+    @cached_property
+    def second_cohort(self) -> dict[str, tuple[Volume, Volume]]:
+        """The cases of `segmenter.second_cohort` whose scans are not in the run's own cohort."""
+        folder = self.parameters.segmenter.second_cohort
+        scans = read_cases(find_cases(Path(folder).expanduser())) if folder else {}
+        known = twins(self.images, {name: image for name, (image, _) in scans.items()})
+        if namesakes := sorted((scans.keys() - known.keys()) & self.images.keys()):
+            raise InputError(
+                f"Both cohorts have a case named {', '.join(namesakes)}, with different scans. Rename one."
+            )
+        return {name: pair for name, pair in scans.items() if name not in known}
 
     @cached_property
     def checksums(self) -> dict[str, str]:
         """Of each case's voxels and geometry, whatever its file format."""
-        return {
-            name: fingerprint([(v.voxels, v.grid.spacing_mm, v.grid.origin_mm, v.grid.axes) for v in pair])
-            for name, pair in self._scans[0].items()
-        }
+        return _checksums(self._scans[0])
+
+    @cached_property
+    def _second_checksums(self) -> dict[str, str]:
+        return _checksums(self.second_cohort)
 
     def inputs(self, notebook: str) -> dict[str, Any]:
         """The data's checksum, and the parameters that the notebook reads."""
         sections = {"seed", *NOTEBOOKS[notebook].sections}
-        return {"data": fingerprint(self.checksums)} | self.parameters.model_dump(mode="json", include=sections)
+        data: list[Any] = [self.checksums]
+        if "segmenter" in sections and self.second_cohort:
+            data.append(self._second_checksums)
+        return {"data": fingerprint(*data)} | self.parameters.model_dump(mode="json", include=sections)
 
     def current_notebooks(self) -> list[str]:
         """Those that finished with this data and these parameters, on what their inputs now hold."""
@@ -141,17 +162,7 @@ class Plan:
             raise InputError(f"{self.folder} holds the results of another cohort. Choose another --out.")
 
     def read_record(self) -> dict[str, Any]:
-        """The folder's `run.json`; empty if it has none of ours."""
-        path = self.folder / "run.json"
-        try:
-            record: dict[str, Any] = json.loads(path.read_bytes()) if path.exists() else {}
-        except ValueError as error:
-            raise InputError(f"{path} is damaged ({error}). Restore it, or choose another --out.") from None
-        if "format_version" not in record:
-            return {}
-        if record["format_version"] > FORMAT_VERSION:
-            raise InputError(f"A newer prostseg wrote {self.folder}. Upgrade, or choose another --out.")
-        return record
+        return read_record(self.folder)
 
     def write_record(self, notebooks: dict[str, dict[str, Any]]) -> None:
         """Write `run.json`, updating the entries of the `notebooks` given."""
@@ -175,6 +186,17 @@ class Plan:
         partial = self.folder / ".run.json.partial"
         partial.write_text(json.dumps(record, indent=1), encoding="utf-8")
         partial.replace(self.folder / "run.json")
+
+
+def _checksums(scans: dict[str, tuple[Volume, Volume]]) -> dict[str, str]:
+    return {
+        name: fingerprint([(v.voxels, v.grid.spacing_mm, v.grid.origin_mm, v.grid.axes) for v in pair])
+        for name, pair in scans.items()
+    }
+
+
+def _numbered(splits: list[Split]) -> dict[str, Split]:
+    return {f"fold{number}": split for number, split in enumerate(splits)}
 
 
 def _cohort_name(data: str) -> str:

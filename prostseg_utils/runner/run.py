@@ -13,6 +13,7 @@ from IPython.display import Image
 from matplotlib.figure import Figure
 
 from prostseg_utils.data.io import read_volume, write_volume
+from prostseg_utils.data.text import spreadsheet_safe
 from prostseg_utils.data.volume import Volume
 from prostseg_utils.metrics.tables import to_csv
 from prostseg_utils.runner.cache import Cache
@@ -81,6 +82,21 @@ class Run:
     def save_network(self, saved: bytes, name: str) -> None:
         self._claim(f"models/{name}.keras").write_bytes(saved)
 
+    def load_network(self, name: str) -> bytes:
+        return (self.folder / "models" / f"{name}.keras").read_bytes()
+
+    def save_files(self, files: Mapping[str, bytes], folder: str) -> None:
+        for name, content in files.items():
+            self._claim(f"{folder}/{name}", content).write_bytes(content)
+
+    def save_scores(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """This notebook's rows of `metrics.csv`."""
+        return self.save_table(rows, self.notebook, folder="scores")
+
+    def load_scores(self, notebook: str) -> pd.DataFrame:
+        rows = pd.read_csv(self.folder / "scores" / f"{notebook}.csv", dtype={"case": str}, keep_default_na=False)
+        return rows.assign(case=rows["case"].map({spreadsheet_safe(name): name for name in self.images}))
+
     def save_arrays(self, arrays: Mapping[str, Any], name: str) -> None:
         """Named arrays as `name.npz`. None is stored as NaN."""
         plain: dict[str, Any] = {key: np.asarray(np.nan if value is None else value) for key, value in arrays.items()}
@@ -109,6 +125,13 @@ class Run:
         }
         self.plan.write_record({self.notebook: record})
         self._earlier_files, self._marked_unfinished = list(self._written), False
+        self._join_scores()
+
+    def _join_scores(self) -> None:
+        """`metrics.csv` holds the rows of every notebook that is up to date."""
+        paths = (self.folder / "scores" / f"{name}.csv" for name in self.plan.current_notebooks())
+        if parts := [pd.read_csv(path, dtype=str, keep_default_na=False) for path in paths if path.exists()]:
+            pd.concat(parts).to_csv(self.folder / "metrics.csv", index=False, lineterminator="\n")
 
     def _load(self, file: str, case: str) -> Volume:
         # NIfTI rounds geometry to float32; the scan's own grid is exact.

@@ -1,6 +1,6 @@
 """The type and range of every parameter. `params/paper.yml` holds the values and their sources."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -137,7 +137,7 @@ class Correspondence(Section):
 
 
 class Asm(Section):
-    alignment: Literal["angles", "procrustes"]
+    alignment: Literal["angles", "procrustes", "similarity"]
     variance_kept: Scale
     normal_neighbours: Annotated[int, Field(ge=3)]
     profile_half_length: PositiveInt
@@ -157,6 +157,20 @@ class Asm(Section):
         self._need_rising("cluster_size")
         _need(set(self.search_scales) <= set(self.profile_scales), "search_scales must be among profile_scales")
         return self
+
+    @property
+    def search_settings(self) -> dict[str, Any]:
+        """The keywords of `shape.search.search`."""
+        return self.model_dump(
+            include={
+                "iterations",
+                "search_steps",
+                "normal_neighbours",
+                "outlier_factor",
+                "outlier_neighbours",
+                "limit_sd",
+            }
+        )
 
 
 class Reconstruction(Section):
@@ -216,6 +230,75 @@ class Patchwise(Section):
         return self
 
 
+class Views(Section):
+    wide_mm: PositiveFloat
+    size_px: Annotated[int, Field(gt=0, multiple_of=32)]
+    margin_mm: PositiveFloat
+
+
+class StackNetwork(Section):
+    blocks: Annotated[tuple[PositiveInt, ...], Field(min_length=2, max_length=4)]
+    across_slices: bool
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _need(
+            all(n <= most for n, most in zip(self.blocks, (3, 4, 6, 3), strict=False)),
+            "a ResNet-34 has at most [3, 4, 6, 3] blocks",
+        )
+        return self
+
+
+class StackSampling(Section):
+    slices: PositiveInt
+    steps: PositiveInt
+    wide_fraction: Scale
+
+
+class Distortions(Section):
+    rotation_deg: NonNegativeFloat
+    zoom: NonNegativeFloat
+    tilt_deg: NonNegativeFloat
+    elastic_mm: NonNegativeFloat
+    shading: NonNegativeFloat
+    coil: NonNegativeFloat
+    contrast: NonNegativeFloat
+    blur_px: NonNegativeFloat
+    noise: NonNegativeFloat
+
+
+class FineTuning(Section):
+    encoder_rate: NonNegativeFloat
+    centre_gradients: bool
+
+
+class Recipe(Section):
+    views: Views
+    network: StackNetwork
+    sampling: StackSampling
+    distortions: Distortions
+    fine_tuning: FineTuning
+    training: Training
+
+
+class Limits(Section):
+    shape_mm: PositiveFloat
+    mirror: Scale
+    unsure: Scale
+
+
+class Segmenter(Section):
+    folds: Annotated[int, Field(ge=2)]
+    second_cohort: str | None
+    encoder_weights: str
+    recipe: Recipe
+    limits: Limits
+
+
+class GuidedSearch(Section):
+    weight_per_mm: NonNegativeFloat
+
+
 class Parameters(Section):
     seed: Annotated[int, Field(ge=0, lt=2**31)]
     phantoms: Phantoms
@@ -227,3 +310,5 @@ class Parameters(Section):
     asm: Asm
     reconstruction: Reconstruction
     patchwise: Patchwise
+    segmenter: Segmenter
+    guided_search: GuidedSearch

@@ -1,23 +1,15 @@
 """Corresponding landmarks: where the same rays leave each gland (thesis §3.5.1)."""
 
-from itertools import product
-
 import numpy as np
 import trimesh
 from trimesh.ray.ray_pyembree import RayMeshIntersector
 
 from prostseg_utils.data.volume import Volume
+from prostseg_utils.shape.directions import ray_directions
 from prostseg_utils.shape.fits import fit_ellipsoid, key_points
 from prostseg_utils.shape.surface import alpha_shape, surface_points, thin_out
 
 FEWEST_SURFACE_POINTS = 50
-
-
-def ray_directions(components: tuple[int, ...]) -> np.ndarray:
-    """Every distinct unit vector whose components are 0 or ± one of `components`."""
-    vectors = np.array([v for v in product([0, *components, *(-c for c in components)], repeat=3) if any(v)])
-    distinct = np.unique(vectors // np.gcd.reduce(vectors, axis=1)[:, None], axis=0)
-    return distinct / np.linalg.norm(distinct, axis=1, keepdims=True)
 
 
 def outermost_hits(mesh: trimesh.Trimesh, origins_mm: np.ndarray, directions: np.ndarray) -> np.ndarray:

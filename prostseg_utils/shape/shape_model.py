@@ -30,7 +30,10 @@ class ShapeModel:
         """The nearest model shape whose every weight is within ± `limit_sd` √λ, in the points' pose."""
         pose, weights_mm = self.project(points_mm)
         limit_mm = limit_sd * np.sqrt(self.variances_mm2)
-        return pose.restore(self.shape(np.clip(weights_mm, -limit_mm, limit_mm)))
+        shape_mm = self.shape(np.clip(weights_mm, -limit_mm, limit_mm))
+        if self.alignment == "similarity":  # the modes add a little size, which would grow with every call
+            shape_mm *= np.linalg.norm(self.mean_mm) / np.linalg.norm(shape_mm)
+        return pose.restore(shape_mm)
 
     def complete(self, hits_mm: np.ndarray, limit_sd: float) -> np.ndarray:
         """Fill in the landmarks whose rays missed. With no hits, give the mean shape at the mean position."""

@@ -10,6 +10,9 @@ from huggingface_hub import try_to_load_from_cache
 
 from prostseg_utils.data.download import IMAGENET_REPOSITORY, resnet34_weights
 from prostseg_utils.nets import precision, resnet_unet, saving, training, unet
+from prostseg_utils.nets.fine_tuning import FineTuningAdam
+from prostseg_utils.nets.resnet import ENCODER_PREFIX, ResNet34
+from prostseg_utils.nets.stack_unet import Neighbours
 
 
 @pytest.fixture(autouse=True)
@@ -63,5 +66,30 @@ def test_networks_need_neither_simpleitk_nor_our_own_tensorflow_import():
 import sys, keras
 sys.modules["SimpleITK"] = sys.modules["tensorflow"] = None
 from prostseg_utils.nets import batches, precision, resnet_unet, saving, training, unet
+from prostseg_utils.segmenter import train
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=False).returncode == 0
+
+
+def test_folding_the_norms_keeps_the_encoders_outputs():
+    rng = np.random.default_rng(0)
+    weights = {"conv1.weight": rng.normal(0, 0.1, (64, 3, 7, 7))}
+    weights |= {f"bn1.{key}": rng.uniform(0.5, 2, 64) for key in ("weight", "bias", "running_mean", "running_var")}
+    inputs, picture = keras.Input((16, 16, 3)), rng.normal(size=(2, 16, 16, 3))
+    plain, folded = (keras.Model(inputs, ResNet34(weights, fold).stem(inputs))(picture) for fold in (False, True))
+    np.testing.assert_allclose(folded, plain, atol=1e-4)
+
+
+def test_each_slice_gets_its_neighbours():
+    below, above = Neighbours()(np.arange(4.0).reshape(4, 1, 1, 1))
+    assert (np.ravel(below).tolist(), np.ravel(above).tolist()) == ([0, 0, 1, 2], [1, 2, 3, 3])
+
+
+def test_fine_tuning_slows_the_encoder_and_centres_hidden_filters():
+    names = (f"{ENCODER_PREFIX}conv", "decoder")
+    kernels = [keras.Variable(np.zeros((1, 1, 4, 2), np.float32), name=name) for name in names]
+    gradient = np.tile(np.float32([1, 2, 3, 4])[:, None], (1, 1, 1, 2))
+    FineTuningAdam(0.1, encoder_rate=0.25, centre_gradients=True).apply([gradient] * 2, kernels)
+    # Adam's first step is the learning rate, against the sign of the centred gradient.
+    for kernel, step in zip(kernels, (0.025, 0.1), strict=True):
+        np.testing.assert_allclose(kernel.numpy()[0, 0, :, 0], step * np.array([1, 1, -1, -1]), rtol=1e-3)

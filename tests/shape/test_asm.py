@@ -14,8 +14,9 @@ from prostseg_utils.data.volume import Volume
 from prostseg_utils.runner.parameters import load_parameters
 from prostseg_utils.shape.alignment import find_pose
 from prostseg_utils.shape.appearance import fit_appearance, select_similar
+from prostseg_utils.shape.directions import ray_directions
 from prostseg_utils.shape.profiles import ProfileSampler, outward_normals, profile_features
-from prostseg_utils.shape.rays import cast_rays, consistent_rays, ray_directions
+from prostseg_utils.shape.rays import cast_rays, consistent_rays
 from prostseg_utils.shape.search import correct_outliers, search
 from prostseg_utils.shape.shape_model import fit_shape_model
 from prostseg_utils.shape.surface import surface_points

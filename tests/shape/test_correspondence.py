@@ -8,8 +8,9 @@ from support import ellipsoid, tilted_grid
 from prostseg_utils.data.cohort import find_cases
 from prostseg_utils.metrics.scores import dice
 from prostseg_utils.runner.parameters import load_parameters
+from prostseg_utils.shape.directions import ray_directions
 from prostseg_utils.shape.fits import Ellipsoid, fit_ellipsoid, fit_sphere, key_points
-from prostseg_utils.shape.rays import cast_rays, consistent_rays, outermost_hits, ray_directions
+from prostseg_utils.shape.rays import cast_rays, consistent_rays, outermost_hits
 from prostseg_utils.shape.reconstruction import fill_contours, reconstruct
 from prostseg_utils.shape.surface import alpha_shape
 

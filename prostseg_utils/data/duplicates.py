@@ -1,0 +1,34 @@
+"""Finding one scan in two cohorts, even where a copy was resized or rescaled."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import ndimage
+
+from prostseg_utils.data.volume import Volume
+
+THUMBNAIL = (8, 32, 32)
+LEAST_CORRELATION = 0.95
+
+
+def twins(first: Mapping[str, Volume], second: Mapping[str, Volume]) -> dict[str, str]:
+    """For each scan of `second` that is also in `first`, its name there. A cropped copy is not found."""
+    thumbnails = {name: _thumbnail(image) for name, image in first.items()}
+    found = {}
+    for name, image in second.items():
+        correlations = np.stack(list(thumbnails.values())) @ _thumbnail(image)
+        if correlations.max() > LEAST_CORRELATION:
+            found[name] = list(thumbnails)[correlations.argmax()]
+    return found
+
+
+def _thumbnail(image: Volume) -> np.ndarray:
+    """The scan's coarse detail as a unit vector. Its shading is taken out, since patients of one coil share that."""
+    small = image.as_axial().voxels.astype(np.float32)
+    for axis, count in enumerate(THUMBNAIL):
+        edges = np.linspace(0, small.shape[axis], count + 1)[:, None]
+        starts = np.arange(small.shape[axis])
+        overlap = np.clip(np.minimum(edges[1:], starts + 1) - np.maximum(edges[:-1], starts), 0, None)
+        small = np.moveaxis(np.tensordot(overlap, small, (1, axis)), 0, axis)
+    detail = (small - ndimage.gaussian_filter(small, 2)).ravel()
+    return detail / np.linalg.norm(detail)

@@ -1,0 +1,44 @@
+"""Choosing what segments a new scan: the segmenter, or one of a run's replicated methods."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from prostseg_utils.data.volume import Volume
+from prostseg_utils.errors import InputError
+from prostseg_utils.runner.notebooks import METHODS, upstream
+from prostseg_utils.runner.record import read_record
+from prostseg_utils.segmenter.model import Segmenter
+from prostseg_utils.segmenter.result import Segmentation
+
+Method = Callable[[Volume], Segmentation]
+
+
+def load_method(model: Path, method: str) -> Method:
+    """`model` is a run's folder."""
+    if method not in METHODS:
+        raise InputError(f"No method '{method}'. There are: {', '.join(METHODS)}.")
+    record = read_record(model)
+    if not record:
+        raise InputError(f"{model} is not a run's folder: it has no run.json. Give one like outputs/promise12-cpu.")
+    entries, notebook = record["notebooks"], METHODS[method]
+    if "wrote" not in entries.get(notebook, {}):
+        raise InputError(f"{model} has no trained {method}. Run notebook {notebook} with --out {model} first.")
+    if method == "segmenter":
+        apply: Method = Segmenter.from_folder(model / "models" / "segmenter")
+    else:
+        from prostseg_utils.runner.replicated import replicated_method
+
+        if entries[notebook]["read"] != {name: entries[name].get("wrote") for name in upstream(notebook)}:
+            raise InputError(f"The parts of {method} in {model} are from different runs. Run its notebooks again.")
+        # Each notebook's own record holds the parameters that its files were made with.
+        used = {
+            key: value for name in (*upstream(notebook), notebook) for key, value in entries[name]["inputs"].items()
+        }
+        apply = replicated_method(model / "models", used, method)
+
+    def flagged_as_synthetic(image: Volume) -> Segmentation:
+        result = apply(image)
+        return replace(result, flags=[*result.flags, "model trained on synthetic phantoms"])
+
+    return flagged_as_synthetic if record["synthetic"] else apply

@@ -1,0 +1,1 @@
+"""The recommended segmenter: how it is trained, stored and applied. Applying it needs no TensorFlow."""

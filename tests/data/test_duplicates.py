@@ -1,0 +1,20 @@
+from prostseg_utils.data.cohort import find_cases
+from prostseg_utils.data.duplicates import twins
+from prostseg_utils.data.io import read_volume
+from prostseg_utils.data.resample import to_working_grid
+
+
+def test_a_resized_and_rescaled_copy_is_found(phantoms):
+    images = {name: image for name, (image, _) in phantoms.items()}
+    original, stranger = images["Phantom03"], images.pop("Phantom04")
+    finer = to_working_grid(original, original.grid.working(tuple(original.grid.spacing_mm / (1, 2, 2))))
+    assert twins(images, {"copy": finer.with_voxels(finer.voxels // 8), "new": stranger}) == {"copy": "Phantom03"}
+
+
+def test_the_eleven_scans_that_two_challenges_share(real_data):
+    first, second = (
+        {case.name: read_volume(case.image_path) for case in find_cases(real_data / cohort)}
+        for cohort in ("promise12-256", "prostate-3t")
+    )
+    pairs = zip([1, 2, 5, 7, 9, 11, 14, 15, 16, 17, 18], [13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24], strict=True)
+    assert twins(first, second) == {f"Prostate3T-01-{a:04d}": f"Case{b}" for a, b in pairs}
