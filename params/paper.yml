@@ -165,12 +165,12 @@ segmenter:                        # ours, all of it: notebook 09
     training:
       loss: dice_and_cross_entropy
       learning_rate: 6.0e-4
-      epochs: 60
+      epochs: 40
       cosine_decay: true
   limits:                         # above any of these, a mask is flagged
     shape_mm: 1.5
     mirror: 0.045
-    unsure: 0.11
+    unsure: 0.08
 
 guided_search:                    # ours: the ASM search that also uses a network's probabilities
   weight_per_mm: 0.3

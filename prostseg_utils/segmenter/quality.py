@@ -17,6 +17,7 @@ SMALLEST_GLAND_ML = 5
 COARSEST_PIXEL_MM = 1.5
 CUT_AREA_SHARE = 0.3
 DARKEST_SURROUNDINGS = 1.2
+LEAST_SLICE_CORRELATION = 0.3
 
 
 @dataclass(frozen=True)
@@ -73,10 +74,18 @@ def scan_flags(image: Volume, mask: Volume) -> list[str]:
     checks = {
         NO_GLAND: not found,
         "pixels too coarse for an axial T2": image.grid.spacing_mm[1:].max() > COARSEST_PIXEL_MM,
+        "image looks like noise": found and slice_correlation(image.voxels) < LEAST_SLICE_CORRELATION,
         "contrast unlike T2": found and surroundings_ratio(image, mask) < DARKEST_SURROUNDINGS,
         "cut by the field of view": found and _cut_share(mask.voxels) > CUT_AREA_SHARE,
     }
     return [words for words, raised in checks.items() if raised]
+
+
+def slice_correlation(voxels: np.ndarray) -> float:
+    """How much neighbouring slices resemble each other: near 1 for anatomy, and 0 for noise."""
+    sample = voxels[:, ::4, ::4].astype(float)
+    sample -= sample.mean()
+    return float(np.vdot(sample[1:], sample[:-1]) / max(np.vdot(sample, sample), np.finfo(float).tiny))
 
 
 def surroundings_ratio(image: Volume, mask: Volume) -> float:

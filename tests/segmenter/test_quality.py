@@ -31,6 +31,8 @@ def test_each_flag_of_a_scan():
     assert scan_flags(in_fat(whole), whole) == []
     assert scan_flags(in_fat(cut), cut) == ["cut by the field of view"]
     assert scan_flags(in_fat(coarse), coarse) == ["pixels too coarse for an axial T2"]
+    noise = whole.with_voxels(np.random.default_rng(0).rayleigh(size=GRID.shape))
+    assert scan_flags(noise, whole) == ["image looks like noise"]
     assert scan_flags(as_probability(whole), whole) == ["contrast unlike T2"]
     assert scan_flags(in_fat(whole), ellipsoid(GRID, (5, 5, 5))) == ["no prostate found"]
 
