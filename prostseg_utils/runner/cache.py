@@ -3,6 +3,7 @@
 import os
 import pickle
 import shutil
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,8 @@ from prostseg_utils.runner.watch import RUNNING_STEP, write_pickle
 
 Result = TypeVar("Result")
 WORKER_BYTES = 2.5e9
+# joblib replaces a worker that has grown, as one does by importing TensorFlow. No job is lost.
+warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
 
 
 class Cache:

@@ -1,6 +1,8 @@
 import os
 import runpy
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -102,3 +104,19 @@ def test_code_edited_after_it_was_imported_is_not_trusted(monkeypatch):
     monkeypatch.setattr(fingerprinting, "STARTED_NS", 1)
     with pytest.raises(RuntimeError, match="Restart the kernel"):
         fingerprint(watch.Watch)
+
+
+def test_a_worker_that_is_replaced_for_growing_prints_no_warning(tmp_path):
+    (tmp_path / "script.py").write_text("""
+import builtins, pathlib, time
+from prostseg_utils.runner.cache import Cache
+
+def grow(number):
+    time.sleep(0.6)
+    vars(builtins).setdefault("kept", []).append(b"x" * 200_000_000)
+    return number
+
+assert Cache(pathlib.Path("cache")).map(grow, {str(n): n for n in range(12)})["11"] == 11
+""")
+    process = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (process.returncode, process.stderr) == (0, "")
