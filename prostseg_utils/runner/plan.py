@@ -92,7 +92,9 @@ class Plan:
     def second_cohort(self) -> dict[str, tuple[Volume, Volume]]:
         """The cases of `segmenter.second_cohort` whose scans are not in the run's own cohort."""
         folder = self.parameters.segmenter.second_cohort
-        scans = read_cases(find_cases(Path(folder).expanduser())) if folder else {}
+        if not folder:
+            return {}
+        scans = read_cases(find_cases(Path(folder).expanduser()))
         known = twins(self.images, {name: image for name, (image, _) in scans.items()})
         if namesakes := sorted((scans.keys() - known.keys()) & self.images.keys()):
             raise InputError(
