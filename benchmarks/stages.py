@@ -18,7 +18,9 @@ from scipy import ndimage
 from skimage.morphology import ball
 from sklearn.cluster import DBSCAN
 
-from prostseg_utils.data.io import read_mask, read_volume, to_itk
+from prostseg_utils.data.files import read_volume
+from prostseg_utils.data.io import to_itk
+from prostseg_utils.data.labels import read_mask
 from prostseg_utils.data.resample import to_working_grid
 from prostseg_utils.metrics.scores import score
 from prostseg_utils.nets.batches import warp

@@ -1,18 +1,21 @@
-"""A folder of labelled scans, one per patient."""
+"""A cohort in memory: its scans, which of them belong to one patient, and what is wrong with it."""
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
-from prostseg_utils.data.io import SUFFIXES, read_mask, read_volume, volume_files, volume_name
+from prostseg_utils.data.duplicates import twins_within
+from prostseg_utils.data.labels import read_mask
+from prostseg_utils.data.layouts import Case, find_cases
+from prostseg_utils.data.scans import read_scan
 from prostseg_utils.data.volume import Volume
 from prostseg_utils.errors import InputError
 
-PROMISE12_LABEL_SUFFIX = "_segmentation"
 # From third parties' lists: the challenge does not publish the sites.
 PROMISE12_SITES = {
     f"Case{number:02d}": site
@@ -26,72 +29,60 @@ PROMISE12_SITES = {
 }
 
 
-@dataclass(frozen=True)
-class Case:
-    name: str
-    image_path: Path
-    label_path: Path
-    site: str
+@dataclass
+class Cohort:
+    """All by case. `scans` pairs each image with its gland, and `groups` lists cases that a split may not part."""
 
-    def read(self) -> tuple[Volume, Volume]:
-        """The image and its whole-gland mask, on one grid."""
-        image = read_volume(self.image_path)
-        label = read_mask(self.label_path, on=image.grid)
-        if image.voxels.min() == image.voxels.max():
-            raise InputError(f"{self.image_path} is blank. Replace it or take the case out.")
-        if label.voxels.mean() > 0.5:
-            raise InputError(f"{self.label_path} covers most of the scan. Are image and label swapped?")
-        if not label.voxels.any():
-            raise InputError(f"{self.label_path} is empty. Label the gland or take the case out.")
-        return image, label
+    scans: dict[str, tuple[Volume, Volume]] = field(default_factory=dict)
+    cases: dict[str, Case] = field(default_factory=dict)
+    groups: list[list[str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
 
+    @property
+    def given_sites(self) -> dict[str, str]:
+        return {name: case.site for name, case in self.cases.items() if case.site}
 
-def find_cases(folder: Path) -> list[Case]:
-    """List a cohort kept as `images/` + `labels/`, or as PROMISE12 publishes it."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Give a cohort's folder, 'promise12' or 'phantoms'.")
-    if (folder / "images").is_dir():
-        images = volume_files(folder / "images")
-        labels = _label_files(folder / "labels") if (folder / "labels").is_dir() else {}
-    else:
-        images = {
-            name: path for name, path in volume_files(folder).items() if not name.endswith(PROMISE12_LABEL_SUFFIX)
-        }
-        labels = {name: path for name, path in _label_files(folder).items() if path != images.get(name)}
-    if not images:
-        raise InputError(
-            f"{folder} holds no scans. Expected images/ and labels/ with files of the same names, or "
-            f"CaseNN.mhd beside CaseNN_segmentation.mhd. Formats: {', '.join(SUFFIXES)}."
-        )
-    pairs = _pair(images, labels, "image", "label")
-    sites = PROMISE12_SITES if images.keys() == PROMISE12_SITES.keys() else {}
-    return [Case(name, *paths, sites.get(name, "unknown")) for name, paths in pairs.items()]
+    @property
+    def sites(self) -> dict[str, str]:
+        known = self.given_sites or (PROMISE12_SITES if self.scans.keys() == PROMISE12_SITES.keys() else {})
+        return {name: known.get(name, "unknown") for name in self.scans}
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """Empty unless the cohort's CSV has a split."""
+        return {name: case.role for name, case in self.cases.items() if case.role}
 
 
-def read_cases(cases: list[Case]) -> dict[str, tuple[Volume, Volume]]:
-    """Read every case, and name every problem in one error. A scan that is there twice would leak."""
+def read_cohort(path: Path) -> Cohort:
+    """A cohort that can be used, or one error that names every problem."""
+    cohort = survey_cohort(path)
+    if cohort.problems:
+        raise InputError("The cohort cannot be used:\n  " + "\n  ".join(cohort.problems))
+    return cohort
 
-    def read(case: Case) -> tuple[Volume, Volume] | str:
-        try:
-            return case.read()
-        except InputError as error:
-            return str(error)
 
-    scans, problems = {}, []
-    first_with: dict[bytes, str] = {}
+def survey_cohort(path: Path) -> Cohort:
+    """The cases that can be read, and the problems of the others."""
+    cases, problems = find_cases(path)
+    cohort, dicom_ids = Cohort(problems=problems), {}
+    by_choice: dict[str, list[str]] = {}
     with ThreadPoolExecutor(4) as pool:
-        for case, result in zip(cases, pool.map(read, cases), strict=True):
-            if isinstance(result, str):
-                problems.append(result)
+        for read in pool.map(_read_case, cases):
+            if isinstance(read, str):
+                cohort.problems.append(read)
                 continue
-            scans[case.name] = result
-            voxels = np.ascontiguousarray(result[0].as_axial().voxels, np.float32)
-            twin = first_with.setdefault(hashlib.sha256(voxels.data).digest(), case.name)
-            if twin != case.name:
-                problems.append(f"{twin} and {case.name} are the same scan. Keep one.")
-    if problems:
-        raise InputError("The cohort cannot be used:\n  " + "\n  ".join(problems))
-    return scans
+            case, pair, choice, dicom_id = read
+            cohort.cases[case.name], cohort.scans[case.name] = case, pair
+            dicom_ids[case.name] = dicom_id
+            by_choice.setdefault(choice, []).append(case.name)
+    cohort.notes += [f"Took {choice} for {', '.join(names)}." for choice, names in by_choice.items() if choice]
+    patients = {name: case.patient for name, case in cohort.cases.items()}
+    # An anonymiser may have given everyone the same ID.
+    if not any(patients.values()) and len(set(dicom_ids.values()) - {""}) > 1:
+        patients = dicom_ids
+    _group(cohort, patients)
+    return cohort
 
 
 def describe_cases(labels: dict[str, Volume], sites: dict[str, str]) -> list[dict[str, Any]]:
@@ -101,36 +92,41 @@ def describe_cases(labels: dict[str, Volume], sites: dict[str, str]) -> list[dic
     ]
 
 
-def pair_masks(predicted: Path, reference: Path) -> dict[str, tuple[Path, Path]]:
-    """Two files, or two folders' files of the same names. None may go unscored."""
-    for path in (predicted, reference):
-        if not path.exists():
-            raise InputError(f"{path} does not exist.")
-    if predicted.is_dir() != reference.is_dir():
-        raise InputError(f"Give two files or two folders, not one of each: {predicted}, {reference}.")
-    if not predicted.is_dir():
-        return {volume_name(predicted): (predicted, reference)}
-    return _pair(_label_files(predicted), _label_files(reference), "prediction", "reference")
+def _read_case(case: Case) -> tuple[Case, tuple[Volume, Volume], str, str] | str:
+    """The case, its image and gland, the series taken and its patient's ID; or else its problem."""
+    try:
+        scan = read_scan(case.image_path, case.series or None)
+        label = read_mask(case.label_path, on=scan.image.grid)
+    except InputError as error:
+        return str(error)
+    if scan.image.voxels.min() == scan.image.voxels.max():
+        return f"{case.image_path} is blank. Replace it or take the case out."
+    if label.voxels.mean() > 0.5:
+        return f"{case.label_path} covers most of the scan. Are image and label swapped?"
+    if not label.voxels.any():
+        return f"{case.label_path} is empty. Label the gland or take the case out."
+    # Exports name folders after patients, and a case's name goes into figures and reports.
+    if scan.dicom and scan.dicom.names_the_patient(case.name):
+        digest = hashlib.sha256(case.name.encode() + scan.image.voxels.tobytes()).hexdigest()
+        case = replace(case, name=f"case-{digest[:8]}")
+    return case, (scan.image, label), scan.choice, scan.dicom.patient_id if scan.dicom else ""
 
 
-def _label_files(folder: Path) -> dict[str, Path]:
-    """In PROMISE12's layout a label's name has a suffix, and the image lies beside it."""
-    files = volume_files(folder)
-    suffixed = {
-        name.removesuffix(PROMISE12_LABEL_SUFFIX): path
-        for name, path in files.items()
-        if name.endswith(PROMISE12_LABEL_SUFFIX)
-    }
-    return {name: path for name, path in files.items() if not name.endswith(PROMISE12_LABEL_SUFFIX)} | suffixed
-
-
-def _pair(
-    first: dict[str, Path], second: dict[str, Path], first_kind: str, second_kind: str
-) -> dict[str, tuple[Path, Path]]:
-    unpaired = [f"{path} has no {second_kind}" for name, path in first.items() if name not in second]
-    unpaired += [f"{path} has no {first_kind}" for name, path in second.items() if name not in first]
-    if unpaired:
-        raise InputError(f"Each {first_kind} needs a {second_kind} of the same name:\n  " + "\n  ".join(unpaired))
-    if not first:
-        raise InputError(f"Found no {first_kind}. Formats: {', '.join(SUFFIXES)}.")
-    return {name: (path, second[name]) for name, path in first.items()}
+def _group(cohort: Cohort, patients: dict[str, str]) -> None:
+    by_patient: dict[str, list[str]] = {}
+    for name, patient in patients.items():
+        if patient:
+            by_patient.setdefault(patient.casefold(), []).append(name)
+    links = {pair: "from one patient" for names in by_patient.values() for pair in pairwise(names)}
+    links |= dict.fromkeys(twins_within({name: image for name, (image, _) in cohort.scans.items()}), "the same scan")
+    together = DisjointSet(cohort.scans)
+    for (first, second), reason in links.items():
+        together.merge(first, second)
+        roles = [cohort.cases[name].role for name in (first, second)]
+        if roles[0] == roles[1]:
+            cohort.notes.append(f"{first} and {second} are {reason}, so every split keeps them together.")
+        else:
+            cohort.problems.append(
+                f"{first} ({roles[0]}) and {second} ({roles[1]}) are {reason}. Give both the same split."
+            )
+    cohort.groups = sorted(sorted(group) for group in together.subsets() if len(group) > 1)

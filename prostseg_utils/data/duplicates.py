@@ -1,4 +1,4 @@
-"""Finding one scan in two cohorts, even where a copy was resized or rescaled."""
+"""Finding one scan under two names, even where a copy was resized or rescaled. A cropped copy is not found."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,7 @@ LEAST_CORRELATION = 0.95
 
 
 def twins(first: Mapping[str, Volume], second: Mapping[str, Volume]) -> dict[str, str]:
-    """For each scan of `second` that is also in `first`, its name there. A cropped copy is not found."""
+    """For each scan of `second` that is also in `first`, its name there."""
     thumbnails = {name: _thumbnail(image) for name, image in first.items()}
     found = {}
     for name, image in second.items():
@@ -20,6 +20,12 @@ def twins(first: Mapping[str, Volume], second: Mapping[str, Volume]) -> dict[str
         if correlations.max() > LEAST_CORRELATION:
             found[name] = list(thumbnails)[correlations.argmax()]
     return found
+
+
+def twins_within(images: Mapping[str, Volume]) -> list[tuple[str, str]]:
+    """Every pair of names that hold the same scan."""
+    names, thumbnails = list(images), np.array([_thumbnail(image) for image in images.values()], ndmin=2)
+    return [(names[a], names[b]) for a, b in np.argwhere(np.triu(thumbnails @ thumbnails.T, 1) > LEAST_CORRELATION)]
 
 
 def _thumbnail(image: Volume) -> np.ndarray:

@@ -1,6 +1,5 @@
-from prostseg_utils.data.cohort import find_cases
+from prostseg_utils.data.cohort import read_cohort
 from prostseg_utils.data.duplicates import twins
-from prostseg_utils.data.io import read_volume
 from prostseg_utils.data.resample import to_working_grid
 
 
@@ -11,10 +10,9 @@ def test_a_resized_and_rescaled_copy_is_found(phantoms):
     assert twins(images, {"copy": finer.with_voxels(finer.voxels // 8), "new": stranger}) == {"copy": "Phantom03"}
 
 
-def test_the_eleven_scans_that_two_challenges_share(real_data):
-    first, second = (
-        {case.name: read_volume(case.image_path) for case in find_cases(real_data / cohort)}
-        for cohort in ("promise12-256", "prostate-3t")
-    )
+def test_the_eleven_scans_that_two_challenges_share(real_data, tmp_path):
+    images = [path for cohort in ("promise12-256", "prostate-3t") for path in (real_data / cohort).glob("images/*")]
+    rows = [f"{path},{path.parents[1] / 'labels' / path.name}" for path in images]
+    (tmp_path / "both.csv").write_text("\n".join(["image,label", *rows]))
     pairs = zip([1, 2, 5, 7, 9, 11, 14, 15, 16, 17, 18], [13, 14, 15, 17, 18, 19, 20, 21, 22, 23, 24], strict=True)
-    assert twins(first, second) == {f"Prostate3T-01-{a:04d}": f"Case{b}" for a, b in pairs}
+    assert read_cohort(tmp_path / "both.csv").groups == [[f"Case{b}", f"Prostate3T-01-{a:04d}"] for a, b in pairs]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from prostseg_utils.data.cohort import PROMISE12_SITES
-from prostseg_utils.data.splits import make_splits
+from prostseg_utils.data.splits import given_split, make_splits
 from prostseg_utils.errors import InputError
 
 
@@ -33,6 +33,19 @@ def test_sites_are_shared_out_and_listing_order_does_not_matter():
     assert splits != make_splits(PROMISE12_SITES, 4, 0.2, seed=1)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_group_is_never_parted(seed):
+    sites = {f"p{i}": str(i % 3) for i in range(24)}
+    names = np.random.default_rng(seed).permutation(list(sites)).tolist()
+    groups = [names[:2], names[2:5], names[5:7]]
+    roles = {name: "test" if name in names[5:10] else "train" for name in sites}
+    given = given_split(roles, sites, 0.4, seed, groups)
+    assert given.test == sorted(names[5:10]) and given.validation
+    for split in (given, *make_splits(sites, 5, 0.2, seed, groups)):
+        assert sorted(split.train + split.validation + split.test) == sorted(sites)
+        assert all(len({split.role(case) for case in group}) == 1 for group in groups)
+
+
 def test_too_few_cases():
-    with pytest.raises(InputError, match="8 cases are too few to split 10 ways"):
+    with pytest.raises(InputError, match="8 patients are too few to split 10 ways"):
         make_splits(dict.fromkeys("abcdefgh", "one"), 10, 0.2, seed=0)

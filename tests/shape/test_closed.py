@@ -6,7 +6,7 @@ from scipy.spatial import procrustes
 from scipy.spatial.transform import Rotation
 from support import ellipsoid, tilted_grid
 
-from prostseg_utils.data.cohort import find_cases
+from prostseg_utils.data.cohort import read_cohort
 from prostseg_utils.metrics.scores import dice
 from prostseg_utils.shape.alignment import find_pose
 from prostseg_utils.shape.appearance import AppearanceModel
@@ -40,7 +40,7 @@ def test_an_empty_mask_has_no_landmarks():
 
 
 def test_real_labels_survive_the_closed_round_trip(real_data):
-    labels = [case.read()[1] for case in find_cases(real_data / "promise12-256")[::5]]
+    labels = [label for _, label in read_cohort(real_data / "promise12-256").scans.values()][::5]
     assert np.mean([dice(round_trip(label).voxels, label.voxels) for label in labels]) > 0.96
 
 

@@ -5,7 +5,7 @@ import trimesh
 from scipy.spatial import ConvexHull
 from support import ellipsoid, tilted_grid
 
-from prostseg_utils.data.cohort import find_cases
+from prostseg_utils.data.cohort import read_cohort
 from prostseg_utils.metrics.scores import dice
 from prostseg_utils.runner.parameters import load_parameters
 from prostseg_utils.shape.directions import ray_directions
@@ -94,7 +94,7 @@ def test_filling_adds_no_rim():
 
 
 def test_real_labels_survive_the_round_trip(real_data):
-    labels = [case.read()[1] for case in find_cases(real_data / "promise12-256")]
+    labels = [label for _, label in read_cohort(real_data / "promise12-256").scans.values()]
     hits = np.stack([cast_rays(label, **dict(P.correspondence)) for label in labels])
     returned = (
         reconstruct(landmarks, label.grid, **dict(P.reconstruction))

@@ -1,0 +1,1 @@
+"""DICOM: finding its files, choosing a series, stacking its slices, and writing a SEG."""
