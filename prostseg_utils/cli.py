@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from prostseg_utils.errors import InputError
+from prostseg_utils.errors import InputError, explain
 from prostseg_utils.runner.notebooks import METHODS, select
 
 
@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None, run_command: str = "prostseg run") -
     try:
         return int(arguments.action(arguments))
     except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {explain(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("\nStopped. The same command carries on from here.", file=sys.stderr)
@@ -42,7 +42,7 @@ def _parser(run_command: str) -> argparse.ArgumentParser:
     run.add_argument(
         "--main-only",
         action="store_true",
-        help="each study's main configuration alone, without notebooks 09 and 10",
+        help="each study's main configuration alone, without notebook 09",
     )
     run.add_argument(
         "--set",
@@ -56,16 +56,23 @@ def _parser(run_command: str) -> argparse.ArgumentParser:
     run.set_defaults(action=_run, command=run_command)
 
     segment = commands.add_parser("segment", help="segment the prostate in axial T2 scans")
-    segment.add_argument("scans", metavar="SCAN", type=Path, nargs="+", help="files, or folders of them")
+    segment.add_argument(
+        "scans", metavar="SCAN", type=Path, nargs="+", help="files, DICOM folders or zips, or folders of them"
+    )
     segment.add_argument("-o", "--out", metavar="DIR", type=Path, required=True, help="where the results go")
-    segment.add_argument("--model", metavar="RUN_DIR", type=Path, required=True, help="the run that trained the method")
+    segment.add_argument("--model", metavar="RUN_DIR", type=Path, help="a run's own model; default: the shipped one")
     segment.add_argument("--method", choices=METHODS, default="segmenter", help="default: segmenter")
-    for extra, what in (("probability", "the probability map"), ("surface", "an STL surface")):
+    segment.add_argument("--series", help="a DICOM series' number, description or UID; default: the axial T2")
+    extras = {"probability": "the probability map", "surface": "an STL surface", "dicom-seg": "DICOM SEG"}
+    for extra, what in extras.items():
         segment.add_argument(f"--{extra}", dest="extras", action="append_const", const=extra, help=f"also write {what}")
     segment.set_defaults(action=_segment, extras=[])
 
     check = commands.add_parser("check", help="list what a cohort holds and what is wrong with it")
-    check.add_argument("path", type=Path)
+    check.add_argument("path", metavar="PATH", type=Path, help="a cohort's folder or CSV file")
+    check.add_argument(
+        "-o", "--out", metavar="FILE.png", type=Path, help="the contact sheet; default: outputs/<cohort>-check.png"
+    )
     check.set_defaults(action=_check)
 
     evaluate = commands.add_parser("evaluate", help="score two masks, or two folders of them, as CSV")
@@ -103,40 +110,26 @@ def _segment(arguments: argparse.Namespace) -> int:
 
     scans, status = name_scans(arguments.scans), 0
     method = load_method(arguments.model, arguments.method)
-    for name, result in segment_files(scans, method, arguments.out, arguments.extras):
+    for name, result in segment_files(scans, method, arguments.out, arguments.extras, arguments.series):
         if isinstance(result, InputError):
             print(f"Error: {result}", file=sys.stderr)
             status = 2
         else:
             verdict = f"CHECK: {result.quality}" if result.flags else "ok"
-            print(f"{name}: {result.volume_ml:.1f} mL, {verdict}", flush=True)
+            taken = f". Took {result.series}" if result.series else ""
+            print(f"{name}: {result.volume_ml:.1f} mL, {verdict}{taken}", flush=True)
     return status
 
 
 def _check(arguments: argparse.Namespace) -> int:
-    import pandas as pd
+    from prostseg_utils.runner.check import check_cohort
 
-    from prostseg_utils.data.cohort import describe_cases, find_cases, read_cases
-
-    cases = find_cases(arguments.path)
-    scans = read_cases(cases)
-    labels = {name: label for name, (_, label) in scans.items()}
-    print(pd.DataFrame(describe_cases(labels, {case.name: case.site for case in cases})).to_string(index=False))
-    print(f"{len(cases)} cases, no problems found.")
-    return 0
+    return 0 if check_cohort(arguments.path, arguments.out) else 2
 
 
 def _evaluate(arguments: argparse.Namespace) -> int:
-    import pandas as pd
-
-    from prostseg_utils.data.cohort import pair_masks
-    from prostseg_utils.data.io import read_mask
-    from prostseg_utils.metrics.scores import score
     from prostseg_utils.metrics.tables import to_csv
+    from prostseg_utils.runner.evaluate import evaluate
 
-    rows = []
-    for case, (predicted_path, reference_path) in pair_masks(arguments.predicted, arguments.reference).items():
-        reference = read_mask(reference_path)
-        rows.append({"case": case, **vars(score(read_mask(predicted_path, on=reference.grid), reference))})
-    print(to_csv(pd.DataFrame(rows)), end="")
+    print(to_csv(evaluate(arguments.predicted, arguments.reference)), end="")
     return 0

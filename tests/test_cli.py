@@ -2,10 +2,12 @@ import io
 
 import pandas as pd
 import pytest
-from support import ellipsoid, tilted_grid, write_cohort
+import SimpleITK as sitk
+from PIL import Image
+from support import ellipsoid, small_scan, tilted_grid, write_cohort
 
 from prostseg_utils.cli import main
-from prostseg_utils.data.io import write_volume
+from prostseg_utils.data.io import to_itk, write_volume
 from prostseg_utils.runner import plan
 from prostseg_utils.runner.plan import Plan
 
@@ -51,10 +53,41 @@ def test_a_folder_of_other_files_is_not_written_into(tmp_path, capsys):
     assert (tmp_path / "metrics.csv").read_text() == "mine"
 
 
-def test_check_lists_a_cohort(tmp_path, capsys, phantoms):
-    write_cohort(tmp_path, {"a": phantoms["Phantom00"]})
-    assert main(["check", "."]) == 0
-    assert f"{phantoms['Phantom00'][1].volume_ml:.1f}\n1 cases, no problems" in capsys.readouterr().out
+def test_check_lists_every_problem_and_draws_the_cases_that_it_can(tmp_path, capsys):
+    image, label = small_scan()
+    write_cohort(tmp_path / "mine", {"a": (image, label), "b": (image, label), "c": small_scan(1)})
+    assert main(["check", "mine"]) == 0
+    out = capsys.readouterr().out
+    assert f" {label.volume_ml:.1f} " in out and "a and b are the same scan" in out and "Problems: none" in out
+    width_of_three = Image.open("outputs/mine-check.png").width
+
+    write_cohort(tmp_path / "mine", {"c": (image, label.above(1)), "d": (label, image), "e": small_scan(2)})
+    (tmp_path / "mine" / "labels" / "e.mha").unlink()
+    assert main(["check", "mine"]) == 2
+    out = capsys.readouterr().out
+    assert "c.mha is empty" in out and "swapped" in out and "e.mha has no label" in out and "Problems: 3" in out
+    sheet = Image.open("outputs/mine-check.png")
+    assert sheet.width == width_of_three * 2 / 3
+    assert (0xE6, 0x9F, 0) in [colour for _, colour in sheet.getcolors(2**24)]
+
+
+def test_check_does_not_overwrite_another_picture(tmp_path, capsys):
+    write_cohort(tmp_path, {"a": small_scan()})
+    Image.new("L", (2, 2)).save("mine.png")
+    assert main(["check", ".", "-o", "mine.png"]) == 2
+    assert "Not overwriting mine.png" in capsys.readouterr().err
+    assert Image.open("mine.png").size == (2, 2)
+
+
+def test_evaluate_takes_a_cropped_mask_on_either_side(tmp_path, capsys):
+    large, small = ellipsoid(tilted_grid()), ellipsoid(tilted_grid(), (9, 9, 9))
+    write_volume(large, tmp_path / "large.nii")
+    sitk.WriteImage(sitk.DICOMOrient(to_itk(small)[20:52, 18:46, 5:15], "RAS"), "=small.nrrd")
+    for files in (["large.nii", "=small.nrrd"], ["=small.nrrd", "large.nii"]):
+        assert main(["evaluate", *files]) == 0
+        table = pd.read_csv(io.StringIO(capsys.readouterr().out))
+        assert table["dsc"][0] == pytest.approx(2 * small.volume_ml / (small.volume_ml + large.volume_ml), abs=1e-5)
+    assert table["case"][0] == "'=small"
 
 
 def test_evaluate_scores_folders_and_drops_no_case(tmp_path, capsys):

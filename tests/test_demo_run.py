@@ -13,7 +13,8 @@ import SimpleITK as sitk
 from PIL import Image
 from support import ROOT, runall
 
-from prostseg_utils.data.io import read_mask, read_volume
+from prostseg_utils.data.files import read_volume
+from prostseg_utils.data.labels import read_mask
 from prostseg_utils.data.resample import to_scan_grid, to_working_grid
 from prostseg_utils.data.volume import Volume
 from prostseg_utils.errors import InputError
@@ -205,7 +206,7 @@ def test_a_changed_parameter_reruns_its_step_and_outdates_what_follows(demo, tmp
     with pytest.raises(InputError, match=r"Run 05_active_shape_model first.*different asm settings"):
         Run("06_reconstruction", out=str(folder))
     record = json.loads((folder / "run.json").read_text())
-    assert [name[:2] for name in record["out_of_date"]] == ["06", "08", "09", "10"]
+    assert [name[:2] for name in record["out_of_date"]] == ["06", "08", "09"]
     assert record["notebooks"]["05_active_shape_model"]["inputs"]["asm"]["iterations"] == 0
 
 

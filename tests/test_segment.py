@@ -12,7 +12,8 @@ import SimpleITK as sitk
 
 import prostseg_utils
 from prostseg_utils.cli import main
-from prostseg_utils.data.io import read_mask, to_itk, write_volume
+from prostseg_utils.data.io import to_itk, write_volume
+from prostseg_utils.data.labels import read_mask
 from prostseg_utils.data.phantoms import make_phantom
 from prostseg_utils.errors import InputError
 from prostseg_utils.metrics.scores import dice

@@ -3,17 +3,19 @@
 import hashlib
 import os
 import tempfile
-from collections import Counter
+import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 
-from prostseg_utils.data.cohort import PROMISE12_LABEL_SUFFIX
-from prostseg_utils.data.io import SUFFIXES, read_volume, volume_files, volume_name, write_volume
-from prostseg_utils.data.volume import Volume
-from prostseg_utils.errors import InputError
+from prostseg_utils.data.folders import Named, find_scans
+from prostseg_utils.data.io import volume_suffix, write_volume
+from prostseg_utils.data.scans import Scan, read_scan
+from prostseg_utils.errors import InputError, explain
 from prostseg_utils.figures.preview import preview
 from prostseg_utils.runner.methods import Method
 from prostseg_utils.runner.volumes_table import read_rows, with_row
@@ -21,71 +23,98 @@ from prostseg_utils.segmenter.result import Segmentation
 
 TABLE = "volumes.csv"
 OWN_FOLDER = ".prostseg"
-FILES = {"mask": "{}.nii.gz", "preview": "{}.png", "probability": "probability/{}.nii.gz", "surface": "{}.stl"}
+FILES = {
+    "mask": "{}.nii.gz",
+    "preview": "{}.png",
+    "probability": "probability/{}.nii.gz",
+    "surface": "{}.stl",
+    "dicom-seg": "{}.dcm",
+}
 
 
 def name_scans(paths: Sequence[Path]) -> dict[str, Path]:
-    """Files, and the files in folders, by the name of their outputs. Namesakes also get their folders' names."""
-    files = []
-    for path in paths:
-        found = volume_files(path) if path.is_dir() else {"": path}
-        scans = [file for name, file in found.items() if not name.endswith(PROMISE12_LABEL_SUFFIX)]
-        if not scans:
-            raise InputError(f"{path} holds no scans. Formats: {', '.join(SUFFIXES)}.")
-        files += scans
-    files = list({os.path.abspath(file): file for file in files}.values())  # noqa: PTH100 (a link keeps its own name)
-    counts = Counter(volume_name(file).casefold() for file in files)
-    named: dict[str, Path] = {}
-    for file in files:
-        name = volume_name(file)
-        if counts[name.casefold()] > 1:
-            common = os.path.commonpath(
-                [f.parent.resolve() for f in files if volume_name(f).casefold() == name.casefold()]
-            )
-            name = "_".join([*file.parent.resolve().relative_to(common).parts, name])
-        if twin := next((path for other, path in named.items() if other.casefold() == name.casefold()), None):
-            raise InputError(f"{twin} and {file} would both be written as '{name}'. Rename one.")
-        named[name] = file
-    return named
+    """Files, and the scans in folders, by the name of their outputs."""
+    namesakes: dict[str, Named] = {}
+    for name, path in {_absolute(path): (name, path) for given in paths for name, path in find_scans(given)}.values():
+        namesakes.setdefault(_on_any_disk(name), []).append((name, path))
+    named: dict[str, tuple[str, Path]] = {}
+    for name, path in (scan for group in namesakes.values() for scan in _told_apart(group)):
+        if twin := named.get(_on_any_disk(name)):
+            raise InputError(f"{twin[1]} and {path} would both be written as '{name}'. Rename one.")
+        named[_on_any_disk(name)] = name, path
+    return dict(named.values())
 
 
 def segment_files(
-    scans: dict[str, Path], method: Method, out: Path, extras: Sequence[str] = ()
+    scans: dict[str, Path], method: Method, out: Path, extras: Sequence[str] = (), series: str | None = None
 ) -> Iterator[tuple[str, Segmentation | InputError]]:
     """Write each scan's mask, preview, `extras` and row. A scan that fails gives its error, and the rest go on."""
-    if out.resolve() in {path.parent.resolve() for path in scans.values()}:
+    if out.resolve() in {(path.parent if volume_suffix(path) else path).resolve() for path in scans.values()}:
         raise InputError(f"{out} holds the scans, and a mask takes its scan's name. Choose another -o.")
+    if "dicom-seg" in extras and not find_spec("highdicom"):
+        raise InputError('--dicom-seg needs highdicom. In the project\'s folder, run: pip install ".[dicom]"')
     read_rows(out / TABLE)  # a table that cannot be added to stops the command before any work
     for name, path in scans.items():
         try:
-            image = read_volume(path)
-            result = method(image)
-            (out / OWN_FOLDER).mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=out / OWN_FOLDER) as aside:
-                made = _write_files(image, result, name, extras, Path(aside))
-                with FileLock(out / OWN_FOLDER / "lock"):
-                    table = with_row(read_rows(out / TABLE), name, result)
-                    Path(aside, TABLE).write_text(table, encoding="utf-8", newline="")
-                    _move_in(made, name, _checksum(np.ascontiguousarray(image.voxels).data), out)
-                    Path(aside, TABLE).replace(out / TABLE)
+            scan = read_scan(path, series)
+            if "dicom-seg" in extras and not scan.dicom:
+                raise InputError(f"{path} is not DICOM, so a SEG has no study to join. Leave out --dicom-seg.")
+            result = replace(method(scan.image), series=scan.choice)
+            _save(scan, result, name, extras, out)
         except InputError as error:
             yield name, error
+        except Exception as error:
+            yield name, InputError(f"Could not finish {path}: {explain(error)}")
         else:
             yield name, result
 
 
-def _write_files(
-    image: Volume, result: Segmentation, name: str, extras: Sequence[str], folder: Path
-) -> dict[str, Path]:
+def _told_apart(namesakes: Named) -> Named:
+    """Namesakes get their folders' names too, and those of one folder their suffixes."""
+    folders = [_absolute(path).parent for _, path in namesakes]
+    common = os.path.commonpath(folders)
+    named = []
+    for (name, path), folder in zip(namesakes, folders, strict=True):
+        suffix = path.name.removeprefix(name) if folders.count(folder) > 1 else ""
+        named.append(("_".join([*folder.relative_to(common).parts, name]) + suffix.replace(".", "_"), path))
+    return named
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
+
+
+def _on_any_disk(name: str) -> str:
+    """Some file systems do not tell cases apart, or the two ways to spell an accent."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _save(scan: Scan, result: Segmentation, name: str, extras: Sequence[str], out: Path) -> None:
+    (out / OWN_FOLDER).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out / OWN_FOLDER) as aside:
+        made = _write_files(scan, result, extras, Path(aside))
+        with FileLock(out / OWN_FOLDER / "lock"):
+            table = with_row(read_rows(out / TABLE), name, result)
+            Path(aside, TABLE).write_text(table, encoding="utf-8", newline="")
+            _move_in(made, name, _checksum(np.ascontiguousarray(scan.image.voxels).data), out)
+            Path(aside, TABLE).replace(out / TABLE)
+
+
+def _write_files(scan: Scan, result: Segmentation, extras: Sequence[str], folder: Path) -> dict[str, Path]:
     kinds = ["mask", "preview", *(kind for kind in extras if kind != "surface" or result.gland.voxels.any())]
     paths = {kind: folder / FILES[kind].format(kind) for kind in kinds}
     write_volume(result.gland, paths["mask"])
-    caption = f"{name}: {result.volume_ml:.1f} mL. Quality: {result.quality}. For research, not for clinical use."
-    preview(image, result.gland, caption).save(paths["preview"], compress_level=1)
+    # Without the scan's name, which is often the patient's.
+    caption = f"{result.volume_ml:.1f} mL. Quality: {result.quality}. For research, not for clinical use."
+    preview(scan.image, result.gland, caption).save(paths["preview"], compress_level=1)
     if "probability" in paths:
         write_volume(result.gland_probability, paths["probability"])
     if "surface" in paths:
         result.surface().export(paths["surface"])
+    if "dicom-seg" in paths and scan.dicom:
+        from prostseg_utils.data.dicom.seg import write_seg
+
+        write_seg(result.gland, scan.dicom, paths["dicom-seg"])
     return paths
 
 

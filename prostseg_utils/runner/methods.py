@@ -8,16 +8,20 @@ from prostseg_utils.data.volume import Volume
 from prostseg_utils.errors import InputError
 from prostseg_utils.runner.notebooks import METHODS, upstream
 from prostseg_utils.runner.record import read_record
-from prostseg_utils.segmenter.model import Segmenter
+from prostseg_utils.segmenter.model import SHIPPED_WEIGHTS, Segmenter
 from prostseg_utils.segmenter.result import Segmentation
 
 Method = Callable[[Volume], Segmentation]
 
 
-def load_method(model: Path, method: str) -> Method:
-    """`model` is a run's folder."""
+def load_method(model: Path | None, method: str) -> Method:
+    """`model` is a run's folder, or None for the shipped segmenter."""
     if method not in METHODS:
         raise InputError(f"No method '{method}'. There are: {', '.join(METHODS)}.")
+    if model is None:
+        if method != "segmenter":
+            raise InputError(f"No weights are shipped for {method}. Give --model, the folder of a run that trained it.")
+        return Segmenter.from_folder(SHIPPED_WEIGHTS)
     record = read_record(model)
     if not record:
         raise InputError(f"{model} is not a run's folder: it has no run.json. Give one like outputs/promise12-cpu.")

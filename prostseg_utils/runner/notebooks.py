@@ -27,9 +27,9 @@ NOTEBOOKS = {
     "07_patchwise_refinement": Inputs(("patchwise",)),
     "08_results_tables": Inputs((), ("03_cnn_2d", "06_reconstruction", "07_patchwise_refinement")),
     "09_beyond_the_papers": Inputs(("segmenter", "guided_search"), ("08_results_tables",)),
-    "10_segment_your_scan": Inputs((), ("09_beyond_the_papers",)),
+    "10_segment_your_scan": Inputs(),
 }
-BEYOND_MAIN = ("09_beyond_the_papers", "10_segment_your_scan")
+BEYOND_MAIN = ("09_beyond_the_papers",)
 # What `prostseg segment --method` takes, and the notebook that finishes each.
 METHODS = {
     "segmenter": "09_beyond_the_papers",

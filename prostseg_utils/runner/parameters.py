@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
+from prostseg_utils.data.text import read_text
 from prostseg_utils.errors import InputError
 from prostseg_utils.runner.notebooks import SHIPPED
 from prostseg_utils.runner.schema import Parameters
@@ -37,7 +38,7 @@ def _read_profile(profile: str) -> dict[str, Any]:
     path = SHIPPED / "params" / f"{profile}.yml" if profile in PROFILES else Path(profile).expanduser()
     if not path.is_file():
         raise InputError(f"No profile '{profile}'. Give {', '.join(PROFILES)}, or the path of a YAML file.")
-    values = _parse(path.read_bytes(), str(path)) or {}
+    values = _parse(read_text(path), str(path)) or {}
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold 'name: value' lines, as params/cpu.yml does.")
     base = values.pop("extends", "paper")
@@ -46,7 +47,7 @@ def _read_profile(profile: str) -> dict[str, Any]:
     return values if profile == "paper" else _merge(_read_profile(base), values)
 
 
-def _parse(text: str | bytes, source: str) -> Any:
+def _parse(text: str, source: str) -> Any:
     try:
         return YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:

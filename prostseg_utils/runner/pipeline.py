@@ -12,6 +12,7 @@ from prostseg_utils.runner.notebooks import SHIPPED
 from prostseg_utils.runner.plan import Plan
 from prostseg_utils.runner.progress import duration
 from prostseg_utils.runner.report import headline, write_report
+from prostseg_utils.runner.writing import locked, remove_partials
 
 
 def run_notebooks(
@@ -29,9 +30,28 @@ def run_notebooks(
     cohort = "phantoms (synthetic)" if plan.synthetic else plan.data
     print(f"Data: {cohort}. Profile: {plan.profile}, on {gpu_name() or 'the CPU'}. Folder: {plan.folder}", flush=True)
     _check_ahead(plan, notebooks)
-    plan.claim_folder()
-    _note_cut_glands(plan)
+    with locked(plan.folder):
+        plan.claim_folder()
+        remove_partials(plan.folder)
+        for note in plan.cases.notes:
+            print(f"Note: {note}")
+        _note_cut_glands(plan)
+        _execute_all(plan, notebooks, overrides, dask)
+        report = write_report(plan)
 
+    if "08_results_tables" in plan.current_notebooks():
+        print(f"\n{headline(plan)}")
+    if stale := plan.read_record()["out_of_date"]:
+        print(f"\nOut of date now, and left out of the report: {', '.join(stale)}. Run without --only to renew them.")
+    print(f"\nFinished in {duration(time.monotonic() - started)}. Open {report}")
+    if plan.synthetic:
+        print(
+            "These results are from synthetic phantoms. To replicate the studies on real MRI (a 324 MB download,\n"
+            f"then up to 2 hours on 2 cores):\n    {command} --data promise12 --main-only"
+        )
+
+
+def _execute_all(plan: Plan, notebooks: list[str], overrides: Sequence[str], dask: str | None) -> None:
     arguments = {
         "data": plan.data,
         "profile": plan.profile,
@@ -51,20 +71,10 @@ def run_notebooks(
         )
         print(f"    done in {duration(time.monotonic() - began)}", flush=True)
 
-    if "08_results_tables" in plan.current_notebooks():
-        print(f"\n{headline(plan)}")
-    if stale := plan.read_record()["out_of_date"]:
-        print(f"\nOut of date now, and left out of the report: {', '.join(stale)}. Run without --only to renew them.")
-    print(f"\nFinished in {duration(time.monotonic() - started)}. Open {write_report(plan)}")
-    if plan.synthetic:
-        print(
-            "These results are from synthetic phantoms. To replicate the studies on real MRI (a 324 MB download,\n"
-            f"then up to 2 hours on 2 cores):\n    {command} --data promise12 --main-only"
-        )
-
 
 def _check_ahead(plan: Plan, notebooks: list[str]) -> None:
     """Fail now on what would otherwise stop the run an hour in."""
+    _ = plan.split
     for index, name in enumerate(notebooks):
         plan.require_inputs(name, about_to_run=notebooks[:index])
     if "03_cnn_2d" in notebooks:

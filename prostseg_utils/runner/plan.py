@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from prostseg_utils.data.cohort import find_cases, read_cases
+from prostseg_utils.data.cohort import Cohort, read_cohort
 from prostseg_utils.data.download import fetch_promise12
 from prostseg_utils.data.duplicates import twins
 from prostseg_utils.data.phantoms import make_phantom
-from prostseg_utils.data.splits import Split, make_splits
+from prostseg_utils.data.splits import Split, given_split, make_splits
 from prostseg_utils.data.volume import Volume
 from prostseg_utils.errors import InputError
 from prostseg_utils.runner.fingerprint import fingerprint
@@ -20,6 +20,7 @@ from prostseg_utils.runner.notebooks import NOTEBOOKS, upstream
 from prostseg_utils.runner.parameters import load_parameters
 from prostseg_utils.runner.record import FORMAT_VERSION, read_record
 from prostseg_utils.runner.schema import Parameters
+from prostseg_utils.runner.writing import locked, write_text
 
 
 @dataclass
@@ -50,43 +51,55 @@ class Plan:
         return self.data == "phantoms"
 
     @cached_property
-    def _scans(self) -> tuple[dict[str, tuple[Volume, Volume]], dict[str, str]]:
+    def cases(self) -> Cohort:
         if self.synthetic:
             count, seed = self.parameters.phantoms.count, self.parameters.seed
-            scans = {f"Phantom{index:02d}": make_phantom(seed, index) for index in range(count)}
-            return scans, dict.fromkeys(scans, "synthetic")
-        cases = find_cases(fetch_promise12() if self.data == "promise12" else Path(self.data).expanduser())
-        return read_cases(cases), {case.name: case.site for case in cases}
+            return Cohort({f"Phantom{index:02d}": make_phantom(seed, index) for index in range(count)})
+        return self._read(fetch_promise12() if self.data == "promise12" else Path(self.data).expanduser())
+
+    def _read(self, path: Path) -> Cohort:
+        cohort = read_cohort(path)
+        for file in (file for case in cohort.cases.values() for file in (case.image_path, case.label_path)):
+            if file.resolve().is_relative_to(self.folder.resolve()):
+                raise InputError(f"{file} is an input, and lies in the run's folder. Choose another --out.")
+        return cohort
 
     @property
     def images(self) -> dict[str, Volume]:
-        return {name: image for name, (image, _) in self._scans[0].items()}
+        return {name: image for name, (image, _) in self.cases.scans.items()}
 
     @property
     def labels(self) -> dict[str, Volume]:
-        return {name: label for name, (_, label) in self._scans[0].items()}
+        return {name: label for name, (_, label) in self.cases.scans.items()}
 
     @property
     def sites(self) -> dict[str, str]:
-        return self._scans[1]
+        return dict.fromkeys(self.cases.scans, "synthetic") if self.synthetic else self.cases.sites
 
     @property
     def split(self) -> Split:
         """The thesis's training, validation and test cases."""
         p = self.parameters.split
-        return make_splits(self.sites, p.rotations, p.validation_fraction, self.parameters.seed)[p.rotation]
+        if not self.cases.roles:
+            return self._splits(p.rotations, p.validation_fraction)[p.rotation]
+        if p.rotation:
+            raise InputError(f"{self.data} gives the split, so it has no rotations. Leave split.rotation at 0.")
+        return given_split(self.cases.roles, self.sites, p.validation_fraction, self.parameters.seed, self.cases.groups)
 
     @property
     def folds(self) -> dict[str, Split]:
         """The paper's folds. A fold's `validation` cases are the ones held out for its refiners."""
         p = self.parameters.patchwise
-        return _numbered(make_splits(self.sites, p.folds, p.held_out_fraction, self.parameters.seed))
+        return _numbered(self._splits(p.folds, p.held_out_fraction))
 
     @property
     def segmenter_folds(self) -> dict[str, Split]:
         """The segmenter stops on no validation score, so it trains on every case that a fold does not test."""
-        splits = make_splits(self.sites, self.parameters.segmenter.folds, 0, self.parameters.seed)
+        splits = self._splits(self.parameters.segmenter.folds, 0)
         return _numbered([Split(sorted(split.train + split.validation), [], split.test) for split in splits])
+
+    def _splits(self, parts: int, validation_fraction: float) -> list[Split]:
+        return make_splits(self.sites, parts, validation_fraction, self.parameters.seed, self.cases.groups)
 
     @cached_property
     def second_cohort(self) -> dict[str, tuple[Volume, Volume]]:
@@ -94,7 +107,7 @@ class Plan:
         folder = self.parameters.segmenter.second_cohort
         if not folder:
             return {}
-        scans = read_cases(find_cases(Path(folder).expanduser()))
+        scans = self._read(Path(folder).expanduser()).scans
         known = twins(self.images, {name: image for name, (image, _) in scans.items()})
         if namesakes := sorted((scans.keys() - known.keys()) & self.images.keys()):
             raise InputError(
@@ -105,7 +118,7 @@ class Plan:
     @cached_property
     def checksums(self) -> dict[str, str]:
         """Of each case's voxels and geometry, whatever its file format."""
-        return _checksums(self._scans[0])
+        return _checksums(self.cases.scans)
 
     @cached_property
     def _second_checksums(self) -> dict[str, str]:
@@ -115,6 +128,8 @@ class Plan:
         """The data's checksum, and the parameters that the notebook reads."""
         sections = {"seed", *NOTEBOOKS[notebook].sections}
         data: list[Any] = [self.checksums]
+        if any(dealing := [self.cases.given_sites, self.cases.groups, self.cases.roles]):
+            data.append(dealing)
         if "segmenter" in sections and self.second_cohort:
             data.append(self._second_checksums)
         return {"data": fingerprint(*data)} | self.parameters.model_dump(mode="json", include=sections)
@@ -184,10 +199,8 @@ class Plan:
             "out_of_date": [name for name in entries if name not in current],
             "notebooks": entries,
         }
-        self.folder.mkdir(parents=True, exist_ok=True)
-        partial = self.folder / ".run.json.partial"
-        partial.write_text(json.dumps(record, indent=1), encoding="utf-8")
-        partial.replace(self.folder / "run.json")
+        with locked(self.folder):
+            write_text(json.dumps(record, indent=1), self.folder / "run.json")
 
 
 def _checksums(scans: dict[str, tuple[Volume, Volume]]) -> dict[str, str]:
@@ -202,4 +215,5 @@ def _numbered(splits: list[Split]) -> dict[str, Split]:
 
 
 def _cohort_name(data: str) -> str:
-    return Path(data).resolve().name
+    path = Path(data).expanduser().resolve()
+    return path.stem if path.is_file() else path.name

@@ -33,5 +33,8 @@ class Progress:
         rounds_done, rounds = (math.ceil((n - self.done_at_start) / self.at_once) for n in (done, total))
         left = spent * (rounds / rounds_done - 1)
         timing = f"took {duration(spent)}" if done == total else f"{duration(left)} left" if left else "finishing"
+        self.say(f"{done}/{total}{detail}, {timing}")
+
+    def say(self, words: str) -> None:
         stream = sys.__stdout__ if TO_TERMINAL in os.environ else sys.stdout
-        print(f"    {self.label} {done}/{total}{detail}, {timing}\n", end="", file=stream, flush=True)
+        print(f"    {self.label} {words}\n", end="", file=stream, flush=True)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from prostseg_utils.runner.plan import Plan
 from prostseg_utils.runner.progress import duration
+from prostseg_utils.runner.writing import write_text
 
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem; }
@@ -54,5 +55,5 @@ def write_report(plan: Plan) -> Path:
                 image = base64.b64encode(path.read_bytes()).decode()
                 parts.append(f'<img alt="{escape(path.stem)}" src="data:image/png;base64,{image}">')
     report = plan.folder / "report.html"
-    report.write_text("\n".join(parts), encoding="utf-8")
+    write_text("\n".join(parts), report)
     return report

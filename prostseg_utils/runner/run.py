@@ -4,6 +4,8 @@ import os
 import time
 import zipfile
 from collections.abc import Mapping, Sequence
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +14,16 @@ import pandas as pd
 from IPython.display import Image
 from matplotlib.figure import Figure
 
-from prostseg_utils.data.io import read_volume, write_volume
+from prostseg_utils.data.files import read_volume
+from prostseg_utils.data.io import write_volume
 from prostseg_utils.data.text import spreadsheet_safe
 from prostseg_utils.data.volume import Volume
 from prostseg_utils.metrics.tables import to_csv
 from prostseg_utils.runner.cache import Cache
-from prostseg_utils.runner.fingerprint import fingerprint
-from prostseg_utils.runner.notebooks import upstream
+from prostseg_utils.runner.entry import Entry
 from prostseg_utils.runner.plan import Plan
 from prostseg_utils.runner.progress import TO_TERMINAL
+from prostseg_utils.runner.writing import locked, write_text
 
 
 class Run:
@@ -35,7 +38,7 @@ class Run:
         overrides: Sequence[str] = (),
         dask: str | None = None,
     ) -> None:
-        self._started = time.monotonic()
+        started_s = time.monotonic()
         _leave_notebooks_folder(out)
         plan = Plan.make(data, profile, out, overrides)
         plan.require_inputs(notebook)
@@ -43,11 +46,9 @@ class Run:
         self.notebook, self.plan = notebook, plan
         self.parameters, self.folder, self.split = plan.parameters, plan.folder, plan.split
         self.images, self.labels = plan.images, plan.labels
-        cache = Cache(plan.folder / "cache", dask)
+        cache = Cache(plan.folder / "cache", dask, partial(locked, plan.folder))
         self.cached, self.map = cache.call, cache.map
-        self._earlier_files = plan.read_record()["notebooks"].get(notebook, {}).get("files", [])
-        self._written: dict[str, str] = {}
-        self._marked_unfinished = False
+        self._entry = Entry(plan, notebook, started_s)
 
     def __repr__(self) -> str:
         kind = "synthetic cases" if self.plan.synthetic else "cases"
@@ -56,38 +57,37 @@ class Run:
     def save_figure(self, figure: Figure, name: str) -> Image:
         if self.plan.synthetic:
             figure.supxlabel("Synthetic phantoms, not MRI", color="crimson", x=0.995, ha="right", size="medium")
-        path = self._claim(f"figures/{name}.png")
-        figure.savefig(path, dpi=100)
-        return Image(path.read_bytes())
+        file = f"figures/{name}.png"
+        self._entry.save({file: figure}, partial(Figure.savefig, dpi=100))
+        return Image((self.folder / file).read_bytes())
 
     def save_table(self, table: pd.DataFrame, name: str, folder: str = "tables") -> pd.DataFrame:
         marked = table.assign(data="synthetic") if self.plan.synthetic else table
-        self._claim(Path(folder, f"{name}.csv").as_posix()).write_text(to_csv(marked), encoding="utf-8")
+        self._entry.save({Path(folder, f"{name}.csv").as_posix(): to_csv(marked).encode()}, _write_bytes)
         return marked
 
     def save_masks(self, masks: Mapping[str, Volume], method: str) -> None:
-        for case, mask in masks.items():
-            write_volume(mask, self._claim(f"masks/{method}/{case}.nii.gz", mask.voxels))
+        files = {f"masks/{method}/{case}.nii.gz": mask for case, mask in masks.items()}
+        self._entry.save(files, write_volume, read_later=attrgetter("voxels"))
 
     def load_masks(self, method: str) -> dict[str, Volume]:
         return {case: self._load(f"masks/{method}/{case}.nii.gz", case).above(0) for case in self.images}
 
     def save_preprocessed(self, images: Mapping[str, Volume]) -> None:
-        for case, image in images.items():
-            write_volume(image, self._claim(f"preprocessed/{case}.nii", image.voxels))
+        files = {f"preprocessed/{case}.nii": image for case, image in images.items()}
+        self._entry.save(files, write_volume, read_later=attrgetter("voxels"))
 
     def load_preprocessed(self) -> dict[str, Volume]:
         return {case: self._load(f"preprocessed/{case}.nii", case) for case in self.images}
 
     def save_network(self, saved: bytes, name: str) -> None:
-        self._claim(f"models/{name}.keras").write_bytes(saved)
+        self._entry.save({f"models/{name}.keras": saved}, _write_bytes)
 
     def load_network(self, name: str) -> bytes:
         return (self.folder / "models" / f"{name}.keras").read_bytes()
 
     def save_files(self, files: Mapping[str, bytes], folder: str) -> None:
-        for name, content in files.items():
-            self._claim(f"{folder}/{name}", content).write_bytes(content)
+        self._entry.save({f"{folder}/{name}": data for name, data in files.items()}, _write_bytes, read_later=bytes)
 
     def save_scores(self, rows: pd.DataFrame) -> pd.DataFrame:
         """This notebook's rows of `metrics.csv`."""
@@ -99,55 +99,36 @@ class Run:
 
     def save_arrays(self, arrays: Mapping[str, Any], name: str) -> None:
         """Named arrays as `name.npz`. None is stored as NaN."""
-        plain: dict[str, Any] = {key: np.asarray(np.nan if value is None else value) for key, value in arrays.items()}
-        # np.savez takes names as keywords, and a case may be called "file".
-        with zipfile.ZipFile(self._claim(f"{name}.npz", plain), "w") as archive:
-            for key, array in plain.items():
-                with archive.open(f"{key}.npy", "w") as member:
-                    np.save(member, array, allow_pickle=False)
+        plain = {key: np.asarray(np.nan if value is None else value) for key, value in arrays.items()}
+        self._entry.save({f"{name}.npz": plain}, _write_arrays, read_later=dict)
 
     def load_arrays(self, name: str) -> dict[str, np.ndarray]:
         with np.load(self.folder / f"{name}.npz") as arrays:
             return dict(arrays)
 
     def finish(self) -> None:
-        """Record that the results are whole, and remove those of an earlier pass that this one did not write."""
-        for file in set(self._earlier_files) - self._written.keys():
-            if (self.folder / file).resolve().is_relative_to(self.folder.resolve()):
-                (self.folder / file).unlink(missing_ok=True)
-        records = self.plan.read_record()["notebooks"]
-        record = {
-            "seconds": round(time.monotonic() - self._started, 1),
-            "inputs": self.plan.inputs(self.notebook),
-            "read": {source: records[source]["wrote"] for source in upstream(self.notebook)},
-            "wrote": fingerprint(sorted(item for item in self._written.items() if item[1])),
-            "files": list(self._written),
-        }
-        self.plan.write_record({self.notebook: record})
-        self._earlier_files, self._marked_unfinished = list(self._written), False
-        self._join_scores()
-
-    def _join_scores(self) -> None:
-        """`metrics.csv` holds the rows of every notebook that is up to date."""
-        paths = (self.folder / "scores" / f"{name}.csv" for name in self.plan.current_notebooks())
-        if parts := [pd.read_csv(path, dtype=str, keep_default_na=False) for path in paths if path.exists()]:
-            pd.concat(parts).to_csv(self.folder / "metrics.csv", index=False, lineterminator="\n")
+        """Record that the results are whole. `metrics.csv` then holds the rows of every up-to-date notebook."""
+        with locked(self.folder):
+            self._entry.finish()
+            paths = (self.folder / "scores" / f"{name}.csv" for name in self.plan.current_notebooks())
+            if parts := [pd.read_csv(path, dtype=str, keep_default_na=False) for path in paths if path.exists()]:
+                write_text(pd.concat(parts).to_csv(index=False, lineterminator="\n"), self.folder / "metrics.csv")
 
     def _load(self, file: str, case: str) -> Volume:
         # NIfTI rounds geometry to float32; the scan's own grid is exact.
         return self.images[case].with_voxels(read_volume(self.folder / file).voxels)
 
-    def _claim(self, file: str, content: Any = None) -> Path:
-        """The path for a result. `content` is given for those that later notebooks read."""
-        checksum = "" if content is None else fingerprint(content)
-        if checksum and not self._marked_unfinished:
-            # Until `finish`, the folder holds a mix of two passes, which nothing may build on.
-            self.plan.write_record({self.notebook: {"files": self._earlier_files}})
-            self._marked_unfinished = True
-        self._written[file] = checksum
-        path = self.folder / file
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return path
+
+def _write_bytes(content: bytes, path: Path) -> None:
+    path.write_bytes(content)
+
+
+def _write_arrays(arrays: Mapping[str, np.ndarray], path: Path) -> None:
+    # np.savez takes names as keywords, and a case may be called "file".
+    with zipfile.ZipFile(path, "w") as archive:
+        for key, array in arrays.items():
+            with archive.open(f"{key}.npy", "w") as member:
+                np.save(member, array, allow_pickle=False)
 
 
 def _leave_notebooks_folder(out: str | None) -> None:

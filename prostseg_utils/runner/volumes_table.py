@@ -4,7 +4,7 @@ import csv
 import io
 from pathlib import Path
 
-from prostseg_utils.data.text import spreadsheet_safe
+from prostseg_utils.data.text import read_table, read_text, spreadsheet_safe
 from prostseg_utils.errors import InputError
 from prostseg_utils.segmenter.result import Segmentation
 
@@ -15,18 +15,17 @@ def read_rows(path: Path) -> dict[str, dict[str, str]]:
     """The rows by case, with any columns that the user added."""
     if not path.exists():
         return {}
-    try:
-        reader = csv.DictReader(io.StringIO(path.read_text(encoding="utf-8-sig"), newline=""))
-        rows = [row for row in reader if any(row.values())]
-    except (UnicodeError, csv.Error) as error:
-        raise InputError(f"Cannot read {path} ({error}). Save it as CSV in UTF-8, or choose another -o.") from None
-    by_case = {spreadsheet_safe(row.get("case", "")): row for row in rows}
-    if not set(COLUMNS) <= set(reader.fieldnames or ()) or len(by_case) < len(rows) or any(None in row for row in rows):
+    # Lines above the header would be lost when the table is written again.
+    headed = "volume_ml" in read_text(path).lstrip().partition("\n")[0].lower()
+    rows = list(read_table(path, COLUMNS).values()) if headed else []
+    by_case = {spreadsheet_safe(row["case"]): row for row in rows}
+    if not headed or len(by_case) < len(rows):
         raise InputError(
-            f"{path} is not a table that can be added to: it needs one row a case, and the comma-separated columns "
-            f"{', '.join(COLUMNS)}. Move it, or choose another -o."
+            f"{path} is not a table that can be added to: it needs one row a case, under a first line with the "
+            f"columns {', '.join(COLUMNS)}. Move it, or choose another -o."
         )
-    return by_case
+    # Many spreadsheets save a decimal comma.
+    return {case: row | {key: row[key].replace(",", ".") for key in COLUMNS[1:-1]} for case, row in by_case.items()}
 
 
 def with_row(rows: dict[str, dict[str, str]], name: str, result: Segmentation) -> str:

@@ -21,6 +21,7 @@ from prostseg_utils.segmenter.views import Views
 from prostseg_utils.shape.shape_model import ShapeModel
 
 FORMAT_VERSION = 1
+SHIPPED_WEIGHTS = Path(__file__).with_name("weights")
 NO_LIMITS = Doubts(np.inf, np.inf, np.inf)
 
 

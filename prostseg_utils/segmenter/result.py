@@ -16,12 +16,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Segmentation:
-    """`gland` and `gland_probability` lie on the scan's grid. `flags` are reasons to check the mask."""
+    """`gland` and `gland_probability` lie on the scan's grid. `flags` are reasons to check the mask.
+
+    `series` says which DICOM series or channel was read, where the input had any.
+    """
 
     gland: Volume
     gland_probability: Volume
     flags: list[str]
     doubts: Doubts | None = None
+    series: str = ""
 
     @property
     def mask(self) -> sitk.Image:

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 import trimesh
 from PIL import Image
-from support import ellipsoid, tilted_grid
+from support import ellipsoid, small_scan, tilted_grid, write_dicom
 
-from prostseg_utils.data.io import read_mask, read_volume, write_volume
+from prostseg_utils.data.files import read_volume
+from prostseg_utils.data.io import write_volume
+from prostseg_utils.data.labels import read_mask
 from prostseg_utils.errors import InputError
 from prostseg_utils.runner.batch import name_scans, segment_files
 from prostseg_utils.segmenter.result import Segmentation
@@ -82,16 +84,36 @@ def test_later_calls_add_rows_and_keep_the_users_columns(tmp_path):
     assert {case: row["note"] for case, row in rows(out).items()} == {"'=a": "checked", "b": ""}
 
 
+def test_a_table_saved_by_a_european_spreadsheet_is_added_to(tmp_path):
+    out = tmp_path / "out"
+    segment([scan(tmp_path / "é.mha")], out)
+    clean = rows(out)["é"]
+    text = (out / "volumes.csv").read_text(encoding="utf-8").replace(",", ";").replace(".", ",")
+    (out / "volumes.csv").write_text(text, encoding="cp1252", newline="\r\n")
+    segment([scan(tmp_path / "b.mha")], out)
+    assert rows(out) == {"é": clean, "b": clean | {"case": "b"}}
+
+
 def test_namesakes_get_their_folders_names(tmp_path):
     paths = [scan(tmp_path / "p1" / "mri" / "t2.mha"), scan(tmp_path / "p2" / "mri" / "T2.nii")]
     assert list(name_scans([*paths, paths[0]])) == ["p1_mri_t2", "p2_mri_T2"]
+    assert list(name_scans([paths[0], scan(tmp_path / "p1" / "mri" / "t2.nii.gz")])) == ["t2_mha", "t2_nii_gz"]
     with pytest.raises(InputError, match="would both be written as"):
-        name_scans([paths[0], scan(tmp_path / "p1" / "mri" / "t2.nrrd")])
+        name_scans([*paths, scan(tmp_path / "p1_mri_t2.nrrd")])
+
+
+def test_a_folder_of_patients_gives_a_scan_each(tmp_path):
+    for file in ("p1/t2.mha", "p1/t2_seg.mha", "p2/t2.mha", "labelsTr/p3.mha", "out/p9.nii.gz"):
+        scan(tmp_path / file)
+    (tmp_path / "out" / ".prostseg").mkdir()
+    for number in (4, 5):
+        for series in ("a", "b"):
+            write_dicom(tmp_path / f"p{number}" / "visit" / series, small_scan()[0], StudyInstanceUID=f"1.{number}")
+    assert sorted(name_scans([tmp_path])) == ["p1_t2", "p2_t2", "p4", "p5"]
 
 
 def test_a_folder_gives_its_scans_without_promise12s_labels(tmp_path):
-    with pytest.raises(InputError, match="holds no scans"):
-        name_scans([tmp_path])
+    assert "holds no scans" in str(segment([tmp_path], tmp_path / "out")[tmp_path.name])
     scan(tmp_path / "Case00.mhd"), scan(tmp_path / "Case00_segmentation.mhd")
     assert name_scans([tmp_path]) == {"Case00": tmp_path / "Case00.mhd"}
 
@@ -118,3 +140,16 @@ def test_a_bad_scan_does_not_stop_the_rest(tmp_path):
     results = segment([tmp_path / "a.nii", tmp_path / "absent.nii", scan(tmp_path / "b.mha")], tmp_path / "out")
     assert [type(result) for result in results.values()] == [InputError, InputError, Segmentation]
     assert list(rows(tmp_path / "out")) == ["b"]
+
+
+def test_a_scan_that_breaks_the_method_does_not_stop_the_rest(tmp_path):
+    def fussy(image):
+        if image.volume_ml > 20:
+            raise MemoryError("too large")
+        return threshold(image)
+
+    results = dict(
+        segment_files(name_scans([scan(tmp_path / "a.mha", 20), scan(tmp_path / "b.mha")]), fussy, tmp_path / "o")
+    )
+    assert "a.mha: MemoryError: too large" in str(results["a"])
+    assert list(rows(tmp_path / "o")) == ["b"]

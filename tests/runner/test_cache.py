@@ -71,12 +71,28 @@ def test_only_changed_items_are_computed_again(tmp_path):
     assert cache.call(stamped, 1, factor=11)[0] == 11
 
 
+def test_a_damaged_result_is_computed_again(tmp_path):
+    Cache(tmp_path).call(lambda x: np.arange(x), 999)
+    (path,) = tmp_path.rglob("*.npz")
+    for damaged in (path.read_bytes()[:-300], b""):
+        path.write_bytes(damaged)
+        assert Cache(tmp_path).call(lambda x: np.arange(x), 999).tolist() == list(range(999))
+
+
+def test_a_jobs_threads_do_not_depend_on_how_many_are_left(tmp_path):
+    def threads(_):
+        return os.environ.get("OMP_NUM_THREADS")
+
+    first = Cache(tmp_path).map(threads, {"a": 1, "b": 2})
+    assert Cache(tmp_path).map(threads, {"a": 1, "b": 3}) == first
+
+
 def test_a_failure_names_the_item(tmp_path):
     with pytest.raises(ZeroDivisionError, match="While working on b"):
         Cache(tmp_path).map(lambda x: 1 / x, {"a": 1, "b": 0})
 
 
-def test_a_stopped_step_finds_its_checkpoint(tmp_path, monkeypatch):
+def test_a_stopped_step_finds_its_checkpoint(tmp_path):
     def train():
         watcher = watch.Watch("net")
         if state := watcher.restore():
@@ -84,7 +100,6 @@ def test_a_stopped_step_finds_its_checkpoint(tmp_path, monkeypatch):
         watcher.epoch_done({"history": [{"loss": 0.5}]}, epochs=2)
         raise RuntimeError("stopped")
 
-    monkeypatch.setattr(watch, "CHECKPOINT_SECONDS", -1)
     with pytest.raises(RuntimeError, match="stopped"):
         Cache(tmp_path).call(train)
     assert Cache(tmp_path).call(train) == [{"loss": 0.5}]

@@ -20,7 +20,7 @@ def test_cpu_keeps_the_thesis_recipes():
     assert cpu.patchwise.folds == 10
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_as_people_type_it_equals_the_overrides(tmp_path, encoding):
     text = (
         'extends: cpu\r\n# été\r\nasm:\r\n  iterations: "10"\r\nsplit:\r\ncnn3d: {training: {learning_rate: 1e-5}}\r\n'
@@ -53,6 +53,10 @@ def test_a_repeated_heading_is_not_silently_dropped(tmp_path):
     (tmp_path / "mine.yml").write_text("asm:\n  iterations: 3\nasm:\n  limit_sd: 2\n")
     with pytest.raises(InputError, match='duplicate key "asm"'):
         load_parameters(str(tmp_path / "mine.yml"))
+
+
+def test_main_only_leaves_out_the_long_training_alone():
+    assert set(select([])) - set(select([], main_only=True)) == {"09_beyond_the_papers"}
 
 
 def test_only_takes_numbers_and_names():
