@@ -186,18 +186,30 @@ def test_every_method_learns_and_they_differ(metrics):
     assert means.max() - means.min() > 0.03
 
 
-def test_a_cache_hit_does_not_import_tensorflow(demo, tmp_path, monkeypatch):
-    folder = shutil.copytree(demo.folder, tmp_path / "run")
+@pytest.fixture
+def without_tensorflow(tmp_path, monkeypatch):
     (tmp_path / "tensorflow.py").write_text("raise SystemError('TensorFlow was imported')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+
+
+def test_nothing_in_the_folder_is_pickled(demo):
+    archives = list(demo.folder.rglob("*.npz"))
+    assert len(archives) > 500 and not list(demo.folder.rglob("*.p[ik]*"))
+    for path in archives:
+        with np.load(path, allow_pickle=False) as arrays:
+            assert not any(array.dtype.hasobject for array in arrays.values())
+
+
+def test_a_cache_hit_does_not_import_tensorflow(demo, tmp_path, without_tensorflow):
+    folder = shutil.copytree(demo.folder, tmp_path / "run")
     process = runall("--out", folder, "--only", "02", "03", "07", "09", cwd=tmp_path)
     assert process.returncode == 0, process.stderr
     assert "Out of date" not in process.stdout
 
 
-def test_a_changed_parameter_reruns_its_step_and_outdates_what_follows(demo, tmp_path):
+def test_a_changed_parameter_reruns_its_step_and_outdates_what_follows(demo, tmp_path, without_tensorflow):
     folder = shutil.copytree(demo.folder, tmp_path / "run")
-    process = runall("--out", folder, "--only", "05", "--set", "asm.iterations=0", cwd=tmp_path)
+    process = runall("--out", folder, "--only", "02", "05", "--set", "asm.iterations=0", cwd=tmp_path)
     assert "left out of the report: 06_reconstruction, 08_results_tables, 09" in process.stdout
     start, refined = (np.load(folder / "landmarks" / f"cnn3d_{name}.npz") for name in ("landmarks", "asm"))
     assert np.array_equal(start["Phantom00"], refined["Phantom00"])

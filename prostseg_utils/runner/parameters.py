@@ -49,7 +49,7 @@ def _read_profile(profile: str) -> dict[str, Any]:
 
 def _parse(text: str, source: str) -> Any:
     try:
-        return YAML(typ="safe", pure=True).load(text)
+        return YAML(typ="safe", pure=True).load(text.replace("\xa0", " "))  # as pasted from a web page
     except YAMLError as error:
         raise InputError(f"{source} is not valid YAML: {error}") from None
 

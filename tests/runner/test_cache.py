@@ -50,6 +50,19 @@ def test_the_key_follows_modules_that_a_step_uses_indirectly_and_no_others(tmp_p
     assert keys[0] == keys[1] != keys[2]
 
 
+def test_no_plot_or_asm_module_is_in_a_networks_key():
+    def reached(*patterns):
+        paths = [
+            path.relative_to(fingerprinting.PACKAGE.parent) for p in patterns for path in fingerprinting.PACKAGE.glob(p)
+        ]
+        return set(fingerprinting._package_code({".".join(path.with_suffix("").parts) for path in paths}))
+
+    training = reached("nets/[!_]*.py", "segmenter/train.py", "runner/watch.py", "patchwise/[!_]*.py")
+    assert reached("nets/unet.py") < training
+    for module in ("figures/canvas.py", "figures/preview.py", "shape/search.py", "shape/shape_model.py"):
+        assert not reached(module) <= training
+
+
 def test_the_key_follows_content_not_memory_layout():
     array = np.arange(12.0).reshape(3, 4)
     assert fingerprint(array) == fingerprint(np.asfortranarray(array))
