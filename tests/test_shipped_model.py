@@ -102,5 +102,5 @@ def test_no_result_or_message_names_the_patient(phantoms, tmp_path, capfd):
 
 
 def test_the_studies_methods_need_a_run(phantoms):
-    with pytest.raises(InputError, match="No weights are shipped for cnn3d. Give --model"):
+    with pytest.raises(InputError, match=r"No weights are shipped for cnn3d\. Give --model"):
         prostseg_utils.segment(to_itk(phantoms["Phantom00"][0]), method="cnn3d")

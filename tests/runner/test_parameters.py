@@ -22,8 +22,8 @@ def test_cpu_keeps_the_thesis_recipes():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_as_people_type_it_equals_the_overrides(tmp_path, encoding):
-    text = 'extends: cpu\r\n# été\r\nasm:\r\n  iterations:\xa0"10"\r\nsplit:\r\ncnn3d: {training: {learning_rate: 1e-5}}\r\n'
-    (tmp_path / "mine.yml").write_bytes(text.encode(encoding))
+    text = 'extends: cpu\n# été\nasm:\n  iterations:\xa0"10"\nsplit:\ncnn3d: {training: {learning_rate: 1e-5}}\n'
+    (tmp_path / "mine.yml").write_text(text, encoding, newline="\r\n")
     typed = load_parameters(str(tmp_path / "mine.yml"))
     assert typed == load_parameters("cpu", ["asm.iterations = 10", "cnn3d.training.learning_rate=0.00001"])
     assert (typed.asm.iterations, typed.cnn3d.training.learning_rate, typed.cnn3d.training.epochs) == (10, 1e-5, 50)
