@@ -81,8 +81,8 @@ def test_check_does_not_overwrite_another_picture(tmp_path, capsys):
 
 def test_evaluate_takes_a_cropped_mask_on_either_side(tmp_path, capsys):
     large, small = ellipsoid(tilted_grid()), ellipsoid(tilted_grid(), (9, 9, 9))
-    write_volume(large, tmp_path / "large.nii")
-    sitk.WriteImage(sitk.DICOMOrient(to_itk(small)[20:52, 18:46, 5:15], "RAS"), "=small.nrrd")
+    sitk.WriteImage(to_itk(large)[5:66, :, :17], "large.nii")
+    sitk.WriteImage(sitk.DICOMOrient(to_itk(small)[20:, 18:46, 5:], "RAS"), "=small.nrrd")
     for files in (["large.nii", "=small.nrrd"], ["=small.nrrd", "large.nii"]):
         assert main(["evaluate", *files]) == 0
         table = pd.read_csv(io.StringIO(capsys.readouterr().out))

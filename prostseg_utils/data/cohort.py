@@ -64,11 +64,11 @@ def read_cohort(path: Path) -> Cohort:
 
 def survey_cohort(path: Path) -> Cohort:
     """The cases that can be read, and the problems of the others."""
-    cases, problems = find_cases(path)
-    cohort, dicom_ids = Cohort(problems=problems), {}
+    listing = find_cases(path)
+    cohort, dicom_ids = Cohort(notes=listing.notes, problems=listing.problems), {}
     by_choice: dict[str, list[str]] = {}
     with ThreadPoolExecutor(4) as pool:
-        for read in pool.map(_read_case, cases):
+        for read in pool.map(_read_case, listing.cases):
             if isinstance(read, str):
                 cohort.problems.append(read)
                 continue
@@ -78,10 +78,9 @@ def survey_cohort(path: Path) -> Cohort:
             by_choice.setdefault(choice, []).append(case.name)
     cohort.notes += [f"Took {choice} for {', '.join(names)}." for choice, names in by_choice.items() if choice]
     patients = {name: case.patient for name, case in cohort.cases.items()}
-    # An anonymiser may have given everyone the same ID.
-    if not any(patients.values()) and len(set(dicom_ids.values()) - {""}) > 1:
-        patients = dicom_ids
-    _group(cohort, patients)
+    # An anonymiser may have given everyone the same ID. A full `patient` column overrules the IDs.
+    trusted = len(set(dicom_ids.values())) > 1 and not all(patients.values())
+    _group(cohort, _of_one_patient(patients) + (_of_one_patient(dicom_ids) if trusted else []))
     return cohort
 
 
@@ -112,12 +111,16 @@ def _read_case(case: Case) -> tuple[Case, tuple[Volume, Volume], str, str] | str
     return case, (scan.image, label), scan.choice, scan.dicom.patient_id if scan.dicom else ""
 
 
-def _group(cohort: Cohort, patients: dict[str, str]) -> None:
+def _of_one_patient(patients: dict[str, str]) -> list[tuple[str, str]]:
     by_patient: dict[str, list[str]] = {}
     for name, patient in patients.items():
         if patient:
             by_patient.setdefault(patient.casefold(), []).append(name)
-    links = {pair: "from one patient" for names in by_patient.values() for pair in pairwise(names)}
+    return [pair for names in by_patient.values() for pair in pairwise(names)]
+
+
+def _group(cohort: Cohort, of_one_patient: list[tuple[str, str]]) -> None:
+    links = dict.fromkeys(of_one_patient, "from one patient")
     links |= dict.fromkeys(twins_within({name: image for name, (image, _) in cohort.scans.items()}), "the same scan")
     together = DisjointSet(cohort.scans)
     for (first, second), reason in links.items():

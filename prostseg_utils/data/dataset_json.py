@@ -14,7 +14,9 @@ def channel_names(folder: Path) -> dict[int, str]:
 
 
 def label_names(folder: Path) -> dict[int, str]:
-    return _numbered(folder, "labels") if folder.name.lower().startswith("labels") else {}
+    """For a dataset's labels, and for nnU-Net's predictions, which have a copy of the file among them."""
+    described = folder.name.lower().startswith("labels") or (folder / "dataset.json").is_file()
+    return _numbered(folder, "labels") if described else {}
 
 
 def t2_channel(names: dict[int, str], source: Path) -> int:

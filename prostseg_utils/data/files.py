@@ -3,6 +3,7 @@
 import gzip
 import math
 import os
+import re
 import tempfile
 import zlib
 from dataclasses import replace
@@ -20,6 +21,8 @@ from prostseg_utils.errors import InputError
 MOST_SKEW = 0.02
 LFS_POINTER = b"version https://git-lfs"
 CHUNK_BYTES = 2**20
+GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+NIFTI_HEADER_SIZE = 348
 NIFTI_FLOATS = {"16": "f4", "64": "f8"}
 
 # ITK would refuse rounded cosines, or warn of them. `squared` sets the limit instead.
@@ -49,7 +52,9 @@ def read_image(path: Path) -> sitk.Image:
         refuse_lfs_pointer(path, start)
         if suffix.startswith(".nii"):
             return _read_nifti(path, zipped=start.startswith(b"\x1f\x8b"))
-        return _open(path, "MetaImageIO" if suffix.startswith(".m") else "NrrdImageIO", path).Execute()
+        reader = _open(path, "MetaImageIO" if suffix.startswith(".m") else "NrrdImageIO", path)
+        _check_compression(path, most_bytes=16 * _voxel_count(reader) + CHUNK_BYTES)
+        return reader.Execute()
     except (RuntimeError, EOFError, gzip.BadGzipFile, zlib.error):
         hint = " Is its data file (.raw) beside it, and whole?" if suffix in (".mhd", ".nhdr") else ""
         raise InputError(f"Cannot read {path}: it is damaged or incomplete.{hint} Copy or export it again.") from None
@@ -99,8 +104,31 @@ def _open(path: Path, format_name: str, source: Path) -> sitk.ImageFileReader:
     reader.SetImageIO(format_name)
     reader.SetFileName(str(path))
     reader.ReadImageInformation()
-    check_limit(source, math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), MOST_VOXELS, "voxels")
+    check_limit(source, _voxel_count(reader), MOST_VOXELS, "voxels")
     return reader
+
+
+def _voxel_count(reader: sitk.ImageFileReader) -> int:
+    return int(math.prod(reader.GetSize()) * reader.GetNumberOfComponents())
+
+
+def _check_compression(path: Path, most_bytes: int) -> None:
+    """Of an NRRD or MetaImage file. ITK stops before the checksum, and so reads damaged voxels as good."""
+    with path.open("rb") as file:
+        header = b""
+        for line in file:
+            header += line
+            if line.startswith(b"ElementDataFile") or (header.startswith(b"NRRD") and not line.strip()):
+                break
+        if not re.search(rb"(?im)^(encoding: *gz|CompressedData *= *true)", header):
+            return
+        named = re.search(rb"(?im)^(?:data ?file:|ElementDataFile *=) *(.*?)\s*$", header)
+        name = os.fsdecode(named[1]) if named else "LOCAL"
+        compressed = file.read() if name.upper() == "LOCAL" else (path.parent / name).read_bytes()
+    stream = zlib.decompressobj(GZIP_OR_ZLIB)
+    stream.decompress(compressed, most_bytes)
+    if not stream.eof:
+        raise EOFError
 
 
 def _read_nifti(path: Path, zipped: bool) -> sitk.Image:
@@ -108,8 +136,10 @@ def _read_nifti(path: Path, zipped: bool) -> sitk.Image:
     with tempfile.TemporaryDirectory() as folder:
         plain = Path(folder, "plain.nii")
         with gzip.open(path) if zipped else path.open("rb") as original, plain.open("wb") as copy:
-            copy.write(original.read(CHUNK_BYTES))
+            copy.write(start := original.read(CHUNK_BYTES))
             copy.flush()
+            if start[4:7] == b"n+2":
+                raise InputError(f"{path} is NIfTI-2. Save it as NIfTI-1.")
             reader = _open(plain, "NiftiImageIO", path)
             field = reader.GetMetaData
             count = math.prod(int(field(f"dim[{axis + 1}]")) for axis in range(int(field("dim[0]"))))
@@ -117,9 +147,10 @@ def _read_nifti(path: Path, zipped: bool) -> sitk.Image:
             while copy.tell() < offset + count * int(field("bitpix")) // 8:
                 if not copy.write(original.read(CHUNK_BYTES)):
                     raise EOFError
-            original.read(1)  # reaching the end makes gzip verify its checksum
+            if zipped and len(original.read(CHUNK_BYTES)) == CHUNK_BYTES:  # at its end, gzip verifies its checksum
+                raise EOFError
         if floats := NIFTI_FLOATS.get(field("datatype")):  # ITK turns NaN into 0
-            order = "<" if np.fromfile(plain, "<i4", 1)[0] in (348, 540) else ">"
+            order = "<" if np.fromfile(plain, "<i4", 1)[0] == NIFTI_HEADER_SIZE else ">"
             _check_finite(np.fromfile(plain, order + floats, count, offset=offset), path)
         image = reader.Execute()
     if image.GetDimension() >= 3:

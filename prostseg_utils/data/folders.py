@@ -10,6 +10,7 @@ from prostseg_utils.data.dicom.listing import is_hidden, may_be_dicom, walk
 from prostseg_utils.data.io import volume_suffix
 
 LABEL_ENDING = re.compile(r"(^|[\W_])(seg|segmentation|label|labels|mask)$", re.IGNORECASE)
+LABEL_FOLDER = re.compile(r"(labels?|masks?)(tr|ts)?", re.IGNORECASE)
 RESULT_MARKS = (".prostseg", "run.json")
 Named = list[tuple[str, Path]]
 
@@ -18,9 +19,9 @@ def source_name(path: Path) -> str:
     """A file's name without its suffix, or a folder's name."""
     name = Path(os.path.abspath(path)).name  # noqa: PTH100 (a link keeps its own name)
     if path.is_dir():
-        return name
+        return name.strip()
     suffix = volume_suffix(path) or (path.suffix if path.suffix.lower() in (".zip", ".dcm") else "")
-    return name[: len(name) - len(suffix)]
+    return name[: len(name) - len(suffix)].strip()
 
 
 def children(folder: Path) -> list[Path]:
@@ -63,19 +64,25 @@ def label_files(folder: Path) -> Named:
 
 def find_scans(path: Path) -> Named:
     """The scans that a path stands for. If it holds none, itself, so that reading it says why."""
-    return (_studies(path) + _top_files(path) if path.is_dir() else []) or [(source_name(path), path)]
+    if not path.is_dir():
+        return [(source_name(path), path)]
+    studies = _studies(path)
+    return studies + _top_files(path, [folder for _, folder in studies]) or [(source_name(path), path)]
 
 
-def _top_files(root: Path) -> Named:
-    """A folder's own scans, or if it has none, those of the folders under it, but for labels and results."""
+def _top_files(root: Path, studies: list[Path]) -> Named:
+    """A folder's own scans, or if it has none, those of the folders under it, but for labels and results.
+
+    What lies among a study's DICOM is its label or a conversion of it.
+    """
     found: Named = []
     taken: list[Path] = []
-    for folder in (root, *(files[0].parent for files in walk(root) if files)):
-        if any(folder.is_relative_to(above) for above in taken):
+    for folder in dict.fromkeys([root, *(files[0].parent for files in walk(root) if files)]):
+        if folder != root and any(folder.is_relative_to(above) for above in (*taken, *studies)):
             continue
         files = [(name, file) for name, file in scan_files(folder) if not is_label(name)]
         other = folder != root and (
-            folder.name.lower().startswith(("label", "mask")) or any((folder / mark).exists() for mark in RESULT_MARKS)
+            LABEL_FOLDER.fullmatch(folder.name) or any((folder / mark).exists() for mark in RESULT_MARKS)
         )
         taken += [folder] if files or other else []
         found += [] if other else files

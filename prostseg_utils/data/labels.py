@@ -8,14 +8,10 @@ import SimpleITK as sitk
 
 from prostseg_utils.data.dataset_json import label_names
 from prostseg_utils.data.files import read_image, split_channels
+from prostseg_utils.data.organs import other_organs
 from prostseg_utils.data.volume import Grid, Volume
 from prostseg_utils.errors import InputError
 
-NOT_GLAND = re.compile(
-    r"(?!prostat).*(background|ignore|bladder|rect(um|al)|vesicle|\bsvs?\b|neurovasc|nvb|bulb|fem(ur|oral)|bone|muscle"
-    r"|sphincter|coil|body)",
-    re.IGNORECASE,
-)
 MOST_VALUES = 32
 SAME_SIZE_SLACK_VOXELS = 0.75
 # Half a voxel off, a cropped label would fit two places equally well.
@@ -29,11 +25,10 @@ def read_mask(path: Path, on: Grid | None = None) -> Volume:
     if len(layers) > 1 and not named:
         raise InputError(f"{path} holds {len(layers)} volumes, and is not from 3D Slicer. Save the gland as one.")
     named = named or {(0, value): name for value, name in label_names(path.parent).items()}
-    gland = np.zeros(layers[0].grid.shape, bool)
+    gland, others = np.zeros(layers[0].grid.shape, bool), other_organs(named, path)
     for number, layer in enumerate(layers):
         values = _whole_values(layer.voxels, path)
-        others = [value for (at, value), name in named.items() if at == number and NOT_GLAND.match(name)]
-        gland |= (values > 0) & ~np.isin(values, others)
+        gland |= (values > 0) & ~np.isin(values, [value for at, value in others if at == number])
     mask = layers[0].with_voxels(gland)
     return mask if on is None else placed(mask, on, path)
 
@@ -46,7 +41,7 @@ def placed(mask: Volume, on: Grid, path: Path) -> Volume:
     """
     axial, target = mask.as_axial(), Volume(np.zeros(on.shape, bool), on)
     canvas = target.as_axial()  # a view of the target's voxels
-    corners = np.argwhere(np.ones((2, 2, 2))) * (np.array(axial.grid.shape) - 1)
+    corners = axial.grid.corners
     shifts = canvas.grid.to_indices(axial.grid.to_patient_mm(corners)) - corners
     same_size = axial.grid.shape == canvas.grid.shape
     shift = np.zeros(3, int) if same_size else shifts.mean(axis=0).round().astype(int)
@@ -85,6 +80,6 @@ def _slicer_segments(image: sitk.Image) -> dict[tuple[int, int], str]:
     return {
         (int(fields.get(f"Segment{n}_Layer", n)), int(fields.get(f"Segment{n}_LabelValue", 1))): fields.get(
             f"Segment{n}_Name", ""
-        ).replace("_", " ")
+        )
         for n in numbers
     }

@@ -1,19 +1,23 @@
 """The ways that cohorts are laid out on disk. Nothing here reads a voxel."""
 
+import os
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from prostseg_utils.data import folders
 from prostseg_utils.data.dicom.listing import walk
 from prostseg_utils.data.folders import Named
 from prostseg_utils.data.io import SUFFIXES
+from prostseg_utils.data.organs import LESION
 from prostseg_utils.data.text import read_table
 from prostseg_utils.errors import InputError
 
 LIST_FILE = "cohort.csv"
+COLUMNS = ("image", "label", "case", "patient", "site", "split", "series")
+PATIENT_COLUMN = re.compile(r"(patient|subject)[\W_]*(id|no|number)?", re.IGNORECASE)
 ROLES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 ROLES |= dict.fromkeys(("validation", "valid", "val"), "validation")
 
@@ -31,26 +35,33 @@ class Case:
     series: str = ""
 
 
-Listing = tuple[list[Case], list[str]]
+@dataclass
+class Listing:
+    """`notes` say what was passed over."""
+
+    cases: list[Case] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def find_cases(path: Path) -> Listing:
     """A cohort's cases by name, and the problems with the rest of its files."""
     if path.is_file() and path.suffix.lower() in (".csv", ".tsv", ".txt"):
-        cases, problems = _from_list(path)
+        listing = _from_list(path)
     elif path.is_dir():
-        cases, problems = _from_folder(path)
+        listing = _from_folder(path)
     else:
         raise InputError(
             f"{path} is not a folder or a CSV file. Give a cohort, unzipped, or 'promise12' or 'phantoms'."
         )
-    if not cases and not problems:
+    if not listing.cases and not listing.problems:
         raise InputError(
             f"{path} holds no scans. Expected images/ and labels/ with files of the same names, imagesTr/ and "
             f"labelsTr/, CaseNN.mhd beside CaseNN_segmentation.mhd, a folder for each patient, or a {LIST_FILE}. "
             f"Formats: DICOM, {', '.join(SUFFIXES)}."
         )
-    return sorted(cases, key=lambda case: case.name), problems
+    listing.cases.sort(key=lambda case: case.name)
+    return listing
 
 
 def pair_masks(predicted: Path, reference: Path) -> dict[str, tuple[Path, Path]]:
@@ -62,7 +73,8 @@ def pair_masks(predicted: Path, reference: Path) -> dict[str, tuple[Path, Path]]
         raise InputError(f"Give two files or two folders, not one of each: {predicted}, {reference}.")
     if not predicted.is_dir():
         return {folders.source_name(predicted): (predicted, reference)}
-    cases, problems = _pair(folders.label_files(predicted), folders.label_files(reference), "prediction", "reference")
+    listing = _pair(folders.label_files(predicted), folders.label_files(reference), "prediction", "reference")
+    cases, problems = listing.cases, listing.problems
     if problems or not cases:
         raise InputError("\n  ".join(problems) or f"{predicted} holds no masks. Formats: {', '.join(SUFFIXES)}.")
     return {case.name: (case.image_path, case.label_path) for case in sorted(cases, key=lambda case: case.name)}
@@ -80,9 +92,16 @@ def _from_folder(folder: Path) -> Listing:
     files, patients = folders.volume_files(inside.values()), [path for path in inside.values() if path.is_dir()]
     labels_beside = [(folders.LABEL_ENDING.sub("", name), path) for name, path in files if folders.is_label(name)]
     if labels_beside or not patients:
-        return _pair([(name, path) for name, path in files if not folders.is_label(name)], labels_beside)
-    found = [_from_patient(patient) for patient in patients]
-    return [case for case in found if isinstance(case, Case)], [text for text in found if isinstance(text, str)]
+        listing = _pair([(name, path) for name, path in files if not folders.is_label(name)], labels_beside)
+        passed = patients
+    else:
+        found = {patient: _from_patient(patient) for patient in patients}
+        cases = [item for item in found.values() if isinstance(item, Case)]
+        listing = Listing(cases, [item for item in found.values() if isinstance(item, str)])
+        passed = [patient for patient, item in found.items() if item is None] + [path for _, path in files]
+    if passed:
+        listing.notes.append(f"Not taken as cases: {', '.join(path.name for path in passed)}.")
+    return listing
 
 
 def _from_patient(folder: Path) -> Case | str | None:
@@ -90,7 +109,7 @@ def _from_patient(folder: Path) -> Case | str | None:
     files = [file for files in walk(folder) for file in files]
     if any(file.name == "run.json" for file in files):  # outputs/, when the cohort is the working folder
         return None
-    volumes = folders.volume_files(files)
+    volumes = [pair for pair in folders.volume_files(files) if not re.search(LESION, pair[0], re.IGNORECASE)]
     labels = [path for name, path in volumes if re.search("seg|label|mask", name, re.IGNORECASE)]
     unmarked = [path for _, path in volumes if path not in labels]
     if dicom := [folder] if folders.holds_dicom(folder) else [path for _, path in folders.zip_files(files)]:
@@ -127,16 +146,16 @@ def _pair(images: Named, labels: Named, image_kind: str = "image", label_kind: s
             problems.append(f"{lone} has no {lacking} of the same name. Add one, or take it out.")
         else:
             cases.append(Case(names[key], ours[0], theirs[0]))
-    return cases, problems
+    return Listing(cases, problems)
 
 
 def _from_list(path: Path) -> Listing:
     """Paths are relative to the file."""
-    rows = read_table(path, ("image", "label"), ("case", "patient", "site", "split", "series"))
-    files = {
-        line: [path.parent / Path(row[column].replace("\\", "/")).expanduser() for column in ("image", "label")]
-        for line, row in rows.items()
-    }
+    rows = read_table(path, COLUMNS[:2], COLUMNS[2:])
+    header = next(iter(rows.values()), {})
+    patient_column = "patient" if "patient" in header else next(filter(PATIENT_COLUMN.fullmatch, header), "")
+    unused = [column for column in header if column not in (*COLUMNS, patient_column)]
+    files = {line: [_typed_path(row[column], path.parent) for column in COLUMNS[:2]] for line, row in rows.items()}
     names = {line: row.get("case") or folders.source_name(files[line][0]) for line, row in rows.items()}
     counts = Counter(name.casefold() for name in names.values())
     cases, problems = [], []
@@ -158,6 +177,10 @@ def _from_list(path: Path) -> Listing:
         if fault := next((words for words, found in faults.items() if found), None):
             problems.append(f"{path}, line {line}: {fault}.")
         else:
-            patient, site, series = (row.get(column, "") for column in ("patient", "site", "series"))
+            patient, site, series = (row.get(column, "") for column in (patient_column, "site", "series"))
             cases.append(Case(name, files[line][0], files[line][1], patient, site, ROLES.get(role, ""), series))
-    return cases, problems
+    return Listing(cases, problems, [f"Columns of {path} that are not used: {', '.join(unused)}."] if unused else [])
+
+
+def _typed_path(text: str, folder: Path) -> Path:
+    return folder / os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111 (Path's fails on a name like ~a.nii)

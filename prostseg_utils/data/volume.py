@@ -36,6 +36,11 @@ class Grid:
         return self.to_patient_mm((np.array(self.shape) - 1) / 2)
 
     @property
+    def corners(self) -> np.ndarray:
+        """The indices of the eight corner voxels."""
+        return np.argwhere(np.ones((2, 2, 2))) * (np.array(self.shape) - 1)
+
+    @property
     def axial_order(self) -> list[int]:
         """The array axes that run nearest to head–foot, front–back and left–right."""
         alignment = np.abs(self.axes[::-1])

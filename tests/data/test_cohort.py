@@ -43,6 +43,7 @@ def nnunet(folder, name, image, label):
 def thesis(folder, name, image, label):
     write_dicom(folder / name / "MR" / "T2", image, PatientID=f"ID-{image.voxels.sum()}")
     sitk.WriteImage(sitk.DICOMOrient(to_itk(label), "RAS"), folder / name / "Prostate.nrrd")
+    write_volume(label.above(1), folder / name / "tumor_seg.nrrd")
 
 
 def by_patient(folder, name, image, label):
@@ -75,13 +76,14 @@ def test_every_layout_gives_the_same_cohort_and_is_left_alone(tmp_path, layout):
 def test_a_list_as_spreadsheets_save_it(tmp_path, encoding, delimiter, newline):
     write_cohort(tmp_path, SCANS)
     rows = [
-        ["Label", "IMAGE ", "Patient", "site", "split", "age", ""],
+        ["Label", "IMAGE ", "Patient ID", "site", "split", "age", ""],
         ["labels\\Café 1.b.mha", '"images\\Café 1.b.mha"', "007", "Århus", "Train", "61", ""],
         [""] * 7,
         ["labels/p_02.mha", "images/p_02.mha", "007", "NA", "training", "", ""],
     ]
     (tmp_path / "list.CSV").write_text("\n".join(map(delimiter.join, rows)), encoding=encoding, newline=newline)
     cohort = read_cohort(tmp_path / "list.CSV")
+    assert cohort.notes[0].endswith("not used: age.")
     assert cohort.sites == {"Café 1.b": "Århus", "p_02": "NA"}
     assert (cohort.roles, cohort.groups) == (dict.fromkeys(SCANS, "train"), [list(SCANS)])
     assert_same(cohort.scans["Café 1.b"][0], SCANS["Café 1.b"][0])
@@ -131,3 +133,19 @@ def test_one_patients_studies_stay_together_and_no_case_is_named_after_a_patient
     assert cohort.groups == [["a", "b"]]
     assert sorted(name[:5] for name in cohort.scans) == ["a", "b", "case-", "case-"]
     assert not any(word in " ".join(cohort.notes) for word in ("MRN", "QUILL"))
+
+
+def test_dicom_ids_link_the_cases_that_a_list_leaves_open(tmp_path):
+    for seed, name in enumerate("ab"):
+        write_dicom(tmp_path / name, small_scan(seed)[0])
+    write_cohort(tmp_path, {"c": small_scan(2)})
+    (tmp_path / "list.csv").write_text(
+        "image,label,patient\na,labels/c.mha,\nb,labels/c.mha,\nimages/c.mha,labels/c.mha,9"
+    )
+    assert read_cohort(tmp_path / "list.csv").groups == [["a", "b"]]
+
+
+def test_a_folder_that_gives_no_case_is_named(tmp_path):
+    by_patient(tmp_path, "p1", *small_scan())
+    (tmp_path / "p2").mkdir()
+    assert read_cohort(tmp_path).notes == ["Not taken as cases: p2."]

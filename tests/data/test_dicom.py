@@ -12,6 +12,7 @@ import SimpleITK as sitk
 from support import assert_same, small_scan, write_dicom
 
 from prostseg_utils.data.dicom import listing
+from prostseg_utils.data.dicom.identity import reveals
 from prostseg_utils.data.dicom.seg import write_seg
 from prostseg_utils.data.io import from_itk, to_itk
 from prostseg_utils.data.labels import read_mask
@@ -99,7 +100,7 @@ def test_one_file_of_many_frames(tmp_path):
 def test_the_axial_t2_is_taken_and_several_are_listed(tmp_path):
     write_dicom(tmp_path / "t2", IMAGE)
     write_dicom(tmp_path / "adc", OTHER, SeriesNumber=7, SeriesDescription="ep2d_diff_ADC")
-    write_dicom(tmp_path / "t1", OTHER, SeriesNumber=8, SeriesDescription="AX", EchoTime="9", RepetitionTime="500")
+    write_dicom(tmp_path / "t1", OTHER, SeriesNumber=8, SeriesDescription="AX", EchoTime="9")
     write_dicom(tmp_path / "sag", from_itk(sitk.DICOMOrient(to_itk(OTHER), "PIR")), SeriesNumber=3)
     assert_same(read_scan(tmp_path).image, IMAGE)
     write_dicom(tmp_path / "again", OTHER, SeriesNumber=12, SeriesDescription="T2 repeat, Mr Quillfeather MRN7734901")
@@ -111,8 +112,43 @@ def test_the_axial_t2_is_taken_and_several_are_listed(tmp_path):
         read_scan(tmp_path, "5")
 
 
-def test_a_study_without_a_t2_is_refused(tmp_path):
-    write_dicom(tmp_path, IMAGE, SeriesDescription="ADC")
+def test_two_patients_are_not_taken_for_one(tmp_path):
+    write_dicom(tmp_path / "a", IMAGE, SeriesDescription="T2 AX LOCAL")
+    write_dicom(tmp_path / "b", OTHER, SeriesDescription="", StudyInstanceUID="1.9")
+    with pytest.raises(InputError, match="2 series that may be"):
+        read_scan(tmp_path)
+
+
+def test_a_vendors_private_file_is_a_stray_one(tmp_path):
+    header = pydicom.dcmread(write_dicom(tmp_path, IMAGE)[0])
+    del header.Columns, header.PixelData
+    header.SOPClassUID = header.file_meta.MediaStorageSOPClassUID = "1.3.46.670589.11.0.0.12.2"
+    header.save_as(tmp_path / "XX_0001")
+    assert_same(read_scan(tmp_path).image, IMAGE)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("Quillfeather^Barnaby", "QuillfeatherB", True),
+        ("Li^Bo", "Li_Bo", True),
+        ("O'Brien^Sean", "OBrien2", True),
+        ("Müller^Jürgen", "MULLER", True),
+        ("", "17.03.1951", True),
+        ("", "scan 7734901", True),
+        ("Li^Bo", "oblique 7", False),
+        ("Anonymous^Patient", "patient01", False),
+    ],
+)
+def test_an_identity_is_noticed_however_it_is_spelled(name, text, expected):
+    header = pydicom.Dataset()
+    header.update({"PatientName": name, "PatientID": "MRN7734901", "PatientBirthDate": "19510317"})
+    assert reveals(text, header) == expected
+
+
+@pytest.mark.parametrize(("description", "echo_ms"), [("ADC", ""), ("Ax LAVA POST2", "1.7"), ("AX STIR", "60")])
+def test_a_study_without_a_t2_is_refused(tmp_path, description, echo_ms):
+    write_dicom(tmp_path, IMAGE, SeriesDescription=description, EchoTime=echo_ms)
     with pytest.raises(InputError, match="no axial T2"):
         read_scan(tmp_path)
 

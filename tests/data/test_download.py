@@ -37,7 +37,7 @@ def server(tmp_path, phantoms):
 
 def test_downloads_once_with_a_progress_bar(tmp_path, server, capsys):
     folders = [fetch_promise12(tmp_path / "cache", server.url, server.sha256) for _ in range(2)]
-    assert [case.name for case in find_cases(folders[0])[0]] == ["Case00"]
+    assert [case.name for case in find_cases(folders[0]).cases] == ["Case00"]
     assert folders[0] == folders[1]
     assert len(server.requests) == 1
     assert "100%" in capsys.readouterr().err

@@ -8,6 +8,7 @@ from support import small_scan
 from prostseg_utils.data.files import read_volume
 from prostseg_utils.data.io import to_itk, write_volume
 from prostseg_utils.data.labels import read_mask
+from prostseg_utils.data.organs import other_organs
 from prostseg_utils.data.volume import Volume, bounding_box
 from prostseg_utils.errors import InputError
 
@@ -87,3 +88,21 @@ def test_published_labels(real_data):
         image = read_volume(real_data / "prostate-3t" / "images" / f"{path.stem}.nii.gz")
         assert np.array_equal(read_mask(path, on=image.grid).voxels, expected.voxels)
     assert read_mask(real_data / "as-published" / "Case45_segmentation.mhd").volume_ml == pytest.approx(24.0, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("names", "others"),
+    [
+        (["Segment_1", "Segment_2"], []),
+        (["ZP", "ZT", "rectum"], ["rectum"]),
+        (["Whole gland without SV", "SV_left", "colon", "Lesion 1"], ["SV_left", "colon"]),
+        (["Body of prostate", "body"], ["body"]),
+    ],
+)
+def test_segments_are_told_by_their_names(names, others):
+    assert other_organs({name: name for name in names}, "a.nrrd") == set(others)
+
+
+def test_an_unknown_segment_beside_the_gland_is_not_guessed():
+    with pytest.raises(InputError, match="'PTV', which may or may not"):
+        other_organs({1: "Prostate", 2: "PTV"}, "a.nrrd")

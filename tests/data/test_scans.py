@@ -137,3 +137,13 @@ def test_a_huge_volume_is_refused_from_its_header(tmp_path):
     for path in tmp_path.iterdir():
         path.write_bytes(path.read_bytes().replace(b" 40 36 10", b" 9000 9000 9000"))
         assert "more than 300,000,000 voxels" in refusal(path)
+
+
+@pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd", ".mha", ".mhd", ".nhdr"])
+def test_damaged_compressed_voxels_are_refused(tmp_path, suffix):
+    label = to_itk(small_scan()[1])
+    sitk.WriteImage(label, tmp_path / f"a{suffix}", useCompression=True)
+    assert_same(read_scan(tmp_path / f"a{suffix}").image, small_scan()[1])
+    (path,) = [path for path in tmp_path.iterdir() if path.suffix not in (".mhd", ".nhdr")]
+    path.write_bytes(path.read_bytes()[:-60] + bytes(60))
+    assert "damaged or incomplete" in refusal(tmp_path / f"a{suffix}")

@@ -103,13 +103,20 @@ def test_namesakes_get_their_folders_names(tmp_path):
 
 
 def test_a_folder_of_patients_gives_a_scan_each(tmp_path):
-    for file in ("p1/t2.mha", "p1/t2_seg.mha", "p2/t2.mha", "labelsTr/p3.mha", "out/p9.nii.gz"):
+    for file in (
+        "p1/t2.mha",
+        "p1/t2_seg.mha",
+        "Labelle/t2.mha",
+        "p4/prostate.nrrd",
+        "labelsTr/p3.mha",
+        "out/p9.nii.gz",
+    ):
         scan(tmp_path / file)
     (tmp_path / "out" / ".prostseg").mkdir()
     for number in (4, 5):
         for series in ("a", "b"):
             write_dicom(tmp_path / f"p{number}" / "visit" / series, small_scan()[0], StudyInstanceUID=f"1.{number}")
-    assert sorted(name_scans([tmp_path])) == ["p1_t2", "p2_t2", "p4", "p5"]
+    assert sorted(name_scans([tmp_path])) == ["Labelle_t2", "p1_t2", "p4", "p5"]
 
 
 def test_a_folder_gives_its_scans_without_promise12s_labels(tmp_path):

@@ -13,8 +13,9 @@ import pydicom
 import SimpleITK as sitk
 from pydicom.pixels.utils import get_expected_length
 
+from prostseg_utils.data.dicom.identity import reveals
 from prostseg_utils.data.dicom.listing import File, first_bytes, open_files
-from prostseg_utils.data.dicom.series import Series, Slice, choose, conceal, find_series, frame_value
+from prostseg_utils.data.dicom.series import Series, Slice, as_number, choose, find_series, frame_value
 from prostseg_utils.data.files import refuse_lfs_pointer, squared
 from prostseg_utils.data.io import SUFFIXES
 from prostseg_utils.data.limits import MOST_VOXELS, check_limit
@@ -39,7 +40,7 @@ class Source:
 
     def names_the_patient(self, text: str) -> bool:
         """A scan that is marked as de-identified has only a pseudonym to give away."""
-        return self.headers[0].get("PatientIdentityRemoved") != "YES" and conceal(text, self.headers[0]) != text
+        return self.headers[0].get("PatientIdentityRemoved") != "YES" and reveals(text, self.headers[0])
 
 
 def read_dicom(source: Path, wanted: str | None) -> tuple[Volume, Source]:
@@ -95,7 +96,7 @@ def _in_order(series: Series, source: str) -> tuple[list[Slice], Grid]:
             f"{source} has several images at one position, as echoes, b-values or time points do. "
             "Export one volume alone, or pick another --series."
         )
-    stated_mm = abs(frame_value(series.header, 0, "PixelMeasuresSequence", "SpacingBetweenSlices") or 0)
+    stated_mm = as_number(frame_value(series.header, 0, "PixelMeasuresSequence", "SpacingBetweenSlices"))
     usual_mm = stated_mm if np.isclose(gaps_mm.min(), 2 * stated_mm, rtol=0.01) else gaps_mm.min()
     if gaps_mm.max() > usual_mm * (1 + GAP_TOLERANCE):
         before, after = slices[gaps_mm.argmax() : gaps_mm.argmax() + 2]

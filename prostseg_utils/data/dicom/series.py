@@ -9,15 +9,20 @@ from typing import Any
 
 import numpy as np
 import pydicom
+from pydicom.uid import MRImageStorage
 
+from prostseg_utils.data.dicom.identity import conceal
 from prostseg_utils.data.dicom.listing import File, may_be_dicom
 from prostseg_utils.errors import InputError
 
 TAGS = """SOPInstanceUID StudyInstanceUID SeriesInstanceUID SeriesNumber SeriesDescription Modality ImageType
-    ScanningSequence AcquisitionContrast EchoTime RepetitionTime PatientName PatientID PatientBirthDate Rows Columns
+    ScanningSequence AcquisitionContrast EchoTime PatientName PatientID PatientBirthDate Rows Columns
     ImagePositionPatient ImageOrientationPatient PixelSpacing SpacingBetweenSlices SpecificCharacterSet
     SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence""".split()  # noqa: SIM905
-NOT_T2 = re.compile(r"adc|dwi|dti|diff|(?<![a-z])loc|scout|survey|flair|map|t2.?(\*|star)|t1(?!\d)")
+NOT_T2 = re.compile(
+    r"adc|dwi|dti|diff|(?<![a-z])loc(?![a-z])|locali[sz]er|scout|survey|flair|stir|ktrans|map|t2.?(\*|star)|t1(?!\d)"
+)
+LEAST_T2_ECHO_MS = 50
 PLANES = ("sagittal", "coronal", "axial")
 
 # Its warnings quote the values that they are about, which may be the patient's.
@@ -83,9 +88,9 @@ class Series:
         words = " ".join(str(get(tag) or "") for tag in ("SeriesDescription", "ImageType", "AcquisitionContrast"))
         if NOT_T2.search(words.lower()) or "EP" in (get("ScanningSequence") or "") or get("Modality") in ("CT", "PT"):
             return False
-        if "t2" in words.lower():
-            return True
-        return bool(get("EchoTime") >= 60 and (get("RepetitionTime") or 1000) >= 1000) if get("EchoTime") else None
+        if echo_ms := as_number(get("EchoTime")):
+            return echo_ms >= LEAST_T2_ECHO_MS
+        return True if "t2" in words.lower() else None
 
     def __str__(self) -> str:
         return f"series {self.number or self.uid}, '{self.description}' ({self.plane}, {len(self.stack)} images)"
@@ -101,8 +106,8 @@ def find_series(files: Iterable[File]) -> tuple[list[Series], list[tuple[File, s
             with file.open("rb") as stream:
                 header = pydicom.dcmread(stream, stop_before_pixels=True, force=True, specific_tags=list(TAGS))
             uid, slices = str(header.get("SeriesInstanceUID", "")), _slices(file, header)
-            kind = header.file_meta.get("MediaStorageSOPClassUID")
-            cut_off = "Columns" not in header and (not kind or kind.name == kind or "MR Image" in kind.name)
+            kind = header.file_meta.get("MediaStorageSOPClassUID") or ""
+            cut_off = "Columns" not in header and (MRImageStorage.startswith(kind) or kind.startswith(MRImageStorage))
         except Exception:  # a cut-off header fails in pydicom in many ways
             slices, cut_off = [], True
         if slices:
@@ -129,7 +134,8 @@ def choose(found: Sequence[Series], wanted: str | None, source: object) -> Serie
         problem = f"has {len(fitting) or 'no'} series '{wanted}'"
     else:
         axial = [s for s in found if s.plane == "axial" and (len(s.stack) > 1 or len(found) == 1)]
-        fitting = [s for s in axial if s.is_t2] or [s for s in axial if s.is_t2 is None]
+        settled = {s.header.get("StudyInstanceUID") for s in axial if s.is_t2}
+        fitting = [s for s in axial if s.is_t2 or (s.is_t2 is None and s.header.get("StudyInstanceUID") not in settled)]
         problem = f"has {len(fitting)} series that may be the axial T2" if fitting else "has no axial T2 series"
     if len(fitting) == 1:
         return fitting[0]
@@ -141,14 +147,10 @@ def choose(found: Sequence[Series], wanted: str | None, source: object) -> Serie
     )
 
 
-def conceal(text: str, header: pydicom.Dataset) -> str:
-    """`text` without the patient's name, ID or birth date."""
-    names = [re.escape(part) for part in re.split(r"[\^=\s,_]+", str(header.get("PatientName") or "")) if len(part) > 2]
-    codes = [
-        re.escape(code) for tag in ("PatientID", "PatientBirthDate") if len(code := str(header.get(tag) or "")) > 3
-    ]
-    patterns = [*codes, *(rf"(?<![^\W\d_]){name}(?![^\W\d_])" for name in names)]
-    return re.sub("|".join(patterns), "…", text, flags=re.IGNORECASE) if patterns else text
+def as_number(value: Any) -> float:
+    """0 if the field is empty. Some exporters write a decimal comma."""
+    match = re.search(r"\d*\.?\d+([eE][+-]?\d+)?", str(value).replace(",", "."))
+    return float(match[0]) if match else 0.0
 
 
 def frame_value(header: pydicom.Dataset, frame: int, sequence: str, tag: str) -> Any:
