@@ -21,7 +21,10 @@ def evaluate(predicted: Path, reference: Path) -> pd.DataFrame:
     for case, paths in pair_masks(predicted, reference).items():
         try:
             masks = [read_mask(path) for path in paths]
-            grid = _covering(masks[1].grid, masks[0].grid)
+            # 3D Slicer crops what it saves, and either mask may be from there.
+            cropped = any(path.name.lower().endswith(".seg.nrrd") for path in paths)
+            cropped |= sorted(masks[0].grid.shape) != sorted(masks[1].grid.shape)
+            grid = _covering(masks[1].grid, masks[0].grid) if cropped else masks[1].grid
             ours, theirs = (placed(mask, grid, path) for mask, path in zip(masks, paths, strict=True))
             rows.append({"case": case, **vars(score(ours, theirs))})
         except InputError as error:
@@ -32,9 +35,9 @@ def evaluate(predicted: Path, reference: Path) -> pd.DataFrame:
 
 
 def _covering(grid: Grid, other: Grid) -> Grid:
-    """`grid`, grown to hold one of another size: 3D Slicer crops what it saves, and either mask may be from there."""
+    """`grid`, grown to hold the other."""
     corners = np.vstack([grid.corners, grid.to_indices(other.to_patient_mm(other.corners)).round()])
     shape = tuple(int(span) + 1 for span in np.ptp(corners, axis=0))
-    if sorted(grid.shape) == sorted(other.shape) or math.prod(shape) > MOST_VOXELS:
+    if math.prod(shape) > MOST_VOXELS:
         return grid
     return replace(grid, shape=shape, origin_mm=grid.to_patient_mm(corners.min(axis=0)))
