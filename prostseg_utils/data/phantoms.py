@@ -49,7 +49,9 @@ def _paint_pelvis(rng: np.random.Generator, grid: Grid, points: np.ndarray) -> t
     x, y, z = np.moveaxis(points, -1, 0)
     wide, deep, long = np.array([23, 17, 20]) * rng.uniform(0.8, 1.25) * rng.uniform(0.88, 1.12, 3)
 
-    def inside(centre_mm: tuple[float, ...], radii_mm: tuple[float, ...], across: np.ndarray = x) -> np.ndarray:
+    def inside(
+        centre_mm: tuple[float | np.ndarray, ...], radii_mm: tuple[float, ...], across: np.ndarray = x
+    ) -> np.ndarray:
         terms = (((u - c) / r) ** 2 for u, c, r in zip((across, y, z), centre_mm, radii_mm, strict=True))
         return np.asarray(sum(terms)) < 1
 
@@ -58,10 +60,12 @@ def _paint_pelvis(rng: np.random.Generator, grid: Grid, points: np.ndarray) -> t
     transition = inside((0, -0.25 * deep, 2), (0.72 * wide, 0.7 * deep, 0.9 * long), tapered) & gland
     rectum_mm, bladder_z_mm = rng.uniform(9, 15), long + rng.uniform(10, 15)
     lesion_mm = (rng.choice([-0.6, 0.6]) * wide, 0.55 * deep, rng.uniform(-6, 6))
+    funnel_mm = np.maximum(0.8 * wide + 0.5 * (z + long), 12)
     layers = [
         (inside((0, 0, 0), (72, 66, 400)), rng.uniform(0.6, 0.8)),  # fat
         (inside((wide + 22, 4, 0), (11, 36, 200), np.abs(x)), 0.2),  # obturator muscles
-        (inside((0, 8, -long - 6), (wide + 4, deep + 14, 16)), 0.27),  # pelvic floor
+        (inside((funnel_mm, 8, -long - 6), (5, deep + 14, 22), np.abs(x)), 0.27),  # levator muscles
+        (inside((0, 0, -long - 6), (7, 7, 16)), 0.35),  # urethra and sphincter
         (inside((12, -deep - 22, -8), (13, 8, 22), np.abs(x)), 0.45),  # pubic bones
         (inside((0, -10, bladder_z_mm), (33, 29, 21)), 0.28),  # bladder wall
         (inside((0, -10, bladder_z_mm), (29, 25, 17)), 1.0),  # urine
