@@ -5,7 +5,6 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
 from typing import TypeVar
 from uuid import uuid4
 
@@ -31,8 +30,10 @@ def worker_count(items: int) -> int:
 
 def on_cores(jobs: Sequence[Callable[[], Result]], workers: int) -> Iterator[Result]:
     """The results as they finish."""
-    parallel = joblib.Parallel(workers, max_nbytes=None, return_as="generator_unordered")
-    yield from parallel(joblib.delayed(_in_worker)(job, os.getpid()) for job in jobs)
+    parallel = joblib.Parallel(
+        workers, max_nbytes=None, return_as="generator_unordered", initializer=_end_with, initargs=(os.getpid(),)
+    )
+    yield from parallel(joblib.delayed(job)() for job in jobs)
 
 
 def on_dask(jobs: Sequence[Callable[[], Result]], address: str) -> Iterator[Result]:
@@ -49,13 +50,6 @@ def on_dask(jobs: Sequence[Callable[[], Result]], address: str) -> Iterator[Resu
         yield from (future.result() for future in as_completed(futures))
 
 
-def _in_worker(job: Callable[[], Result], caller_pid: int) -> Result:
-    if os.getpid() != caller_pid:
-        _end_with(caller_pid)
-    return job()
-
-
-@cache
 def _end_with(pid: int) -> None:
     """The worker of a killed run would otherwise train on, beside the run that takes its place."""
 
