@@ -6,7 +6,6 @@ Run it on an idle Linux machine. Each time is the median of five.
 """
 
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -15,7 +14,7 @@ import time
 from pathlib import Path
 
 from prostseg_utils import segment
-from prostseg_utils.data.files import read_volume
+from prostseg_utils.data.scans import read_scan
 
 FURTHER_SCANS = 5
 
@@ -23,7 +22,9 @@ FURTHER_SCANS = 5
 def command(scan, copies):
     """Seconds and peak GB for one process that segments `copies` of the scan."""
     with tempfile.TemporaryDirectory() as folder:
-        scans = [shutil.copy(scan, Path(folder, f"{number}{scan.name}")) for number in range(copies)]
+        scans = [Path(folder, f"{number}{scan.name}") for number in range(copies)]
+        for link in scans:
+            link.symlink_to(scan.resolve())
         program = Path(sys.executable).with_name("prostseg")
         started = time.perf_counter()
         process = subprocess.Popen([program, "segment", *scans, "-o", Path(folder, "out")], stdout=subprocess.DEVNULL)
@@ -47,6 +48,6 @@ if __name__ == "__main__":
         first_s, all_s = (statistics.median(seconds for seconds, _ in times) for times in (one, many))
         function_s = statistics.median(function(scan) for _ in range(5))
         print(
-            f"| {read_volume(scan).grid} | {first_s:.2f} s | {(all_s - first_s) / FURTHER_SCANS:.2f} s "
+            f"| {read_scan(scan).image.grid} | {first_s:.2f} s | {(all_s - first_s) / FURTHER_SCANS:.2f} s "
             f"| {function_s:.2f} s | {max(gb for _, gb in many):.2f} GB |"
         )
