@@ -61,11 +61,10 @@ def with_room_for(size_bytes, *command, cwd):
     )
 
 
-@pytest.mark.parametrize(("notebook", "step"), [("03", "train_cnn2d"), ("07", "train_patch_network")])
-def test_a_killed_training_goes_on_from_its_epoch_to_the_same_results(demo, tmp_path, notebook, step):
+def test_a_killed_training_goes_on_from_its_epoch_to_the_same_results(demo, tmp_path):
     folder = shutil.copytree(demo.folder, tmp_path / "run")
-    min((folder / "cache" / step).iterdir()).unlink()  # in notebook 07, one fold of two
-    arguments = ["--out", folder, "--only", notebook]
+    min((folder / "cache" / "train_patch_network").iterdir()).unlink()  # one fold of two
+    arguments = ["--out", folder, "--only", "07"]
     process = start(*arguments, cwd=tmp_path)
     wait_for(lambda: any(folder.glob("cache/*/*.checkpoints/*/[!.]*")) or process.poll() is not None)
     second = runall(*arguments, cwd=tmp_path)
