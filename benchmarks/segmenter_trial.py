@@ -26,8 +26,9 @@ from prostseg_utils.segmenter.views import Views
 def main(cohort: str, network_path: str, *changes: str) -> None:
     plan = Plan.make(cohort, "cpu", None, [f"segmenter.recipe.{change}" for change in changes])
     p, fold = plan.parameters.segmenter, plan.segmenter_folds["fold0"]
-    scans = [prepare(plan.images[name]) for name in fold.train]
-    labels = [on_usual_slices(plan.labels[name]) for name in fold.train]
+    cases = plan.cases.scans
+    scans = [prepare(image) for image, _ in cases.listed(fold.train)]
+    labels = [on_usual_slices(label) for _, label in cases.listed(fold.train)]
     weights, started = resnet34_weights(p.encoder_weights, "segmenter"), time.process_time()
     network, _ = train_network(scans, labels, weights, p.recipe.model_dump(), plan.parameters.seed, Watch("trial"))
     print(f"Training took {(time.process_time() - started) / 60:.1f} core-minutes.")
@@ -35,10 +36,11 @@ def main(cohort: str, network_path: str, *changes: str) -> None:
 
     model, views, rows = saving.from_bytes(network), Views(**dict(p.recipe.views)), []
     for name in fold.test:
-        passes = look(prepare(plan.images[name]), lambda inputs: training.predict(model, inputs, len(inputs)), views)
+        image, label = cases[name]
+        passes = look(prepare(image), lambda inputs: training.predict(model, inputs, len(inputs)), views)
         for kind in ("wide", "close", "mean"):
-            mask = clean_up(pick_gland(to_scan_grid(getattr(passes, kind), plan.images[name].grid)))
-            rows.append({"case": name, "pass": kind, **vars(score(mask, plan.labels[name]))})
+            mask = clean_up(pick_gland(to_scan_grid(getattr(passes, kind), image.grid)))
+            rows.append({"case": name, "pass": kind, **vars(score(mask, label))})
     scores = pd.DataFrame(rows)
     print(scores.pivot(index="pass", columns="case", values="dsc").round(3).to_string())
     print(scores.drop(columns="case").groupby("pass").mean().round(4).to_string())

@@ -4,10 +4,13 @@ import argparse
 import signal
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from prostseg_utils.errors import InputError, explain
 from prostseg_utils.runner.notebooks import METHODS, select
+
+FEWEST_SCANS_TO_SPREAD = 12  # starting workers costs about as much as they save on these
 
 
 def main(argv: Sequence[str] | None = None, run_command: str = "prostseg run") -> int:
@@ -66,6 +69,7 @@ def _parser(run_command: str) -> argparse.ArgumentParser:
     extras = {"probability": "the probability map", "surface": "an STL surface", "dicom-seg": "DICOM SEG"}
     for extra, what in extras.items():
         segment.add_argument(f"--{extra}", dest="extras", action="append_const", const=extra, help=f"also write {what}")
+    segment.add_argument("--dask", metavar="ADDRESS", help="segment on the workers of this Dask scheduler")
     segment.set_defaults(action=_segment, extras=[])
 
     check = commands.add_parser("check", help="list what a cohort holds and what is wrong with it")
@@ -105,17 +109,23 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _segment(arguments: argparse.Namespace) -> int:
-    from prostseg_utils.runner.batch import name_scans, segment_files
-    from prostseg_utils.runner.methods import load_method
+    from prostseg_utils.runner.batch import Spread, name_scans, segment_files
+    from prostseg_utils.runner.methods import load_method, sendable_method
 
     scans, status = name_scans(arguments.scans), 0
-    method = load_method(arguments.model, arguments.method)
-    for name, result in segment_files(scans, method, arguments.out, arguments.extras, arguments.series):
+    spread: Spread | None = None
+    if arguments.dask or (len(scans) >= FEWEST_SCANS_TO_SPREAD and arguments.method == "segmenter"):
+        from prostseg_utils.runner.workers import on_cores, on_dask, worker_count
+
+        local = partial(on_cores, workers=worker_count(len(scans) // 4))
+        spread = partial(on_dask, address=arguments.dask) if arguments.dask else local
+    method = (sendable_method if spread else load_method)(arguments.model, arguments.method)
+    for name, result in segment_files(scans, method, arguments.out, arguments.extras, arguments.series, spread):
         if isinstance(result, InputError):
             print(f"Error: {result}", file=sys.stderr)
             status = 2
         else:
-            verdict = f"CHECK: {result.quality}" if result.flags else "ok"
+            verdict = "ok" if result.quality == "ok" else f"CHECK: {result.quality}"
             taken = f". Took {result.series}" if result.series else ""
             print(f"{name}: {result.volume_ml:.1f} mL, {verdict}{taken}", flush=True)
     return status

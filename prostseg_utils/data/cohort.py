@@ -1,19 +1,23 @@
-"""A cohort in memory: its scans, which of them belong to one patient, and what is wrong with it."""
+"""A cohort: its scans, which of them belong to one patient, and what is wrong with it."""
 
 import hashlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from prostseg_utils.data.duplicates import twins_within
+from prostseg_utils.data.duplicates import thumbnail, twins_within
 from prostseg_utils.data.labels import read_mask
 from prostseg_utils.data.layouts import Case, find_cases
-from prostseg_utils.data.scans import read_scan
-from prostseg_utils.data.volume import Volume
+from prostseg_utils.data.lazy import Deferred, Lazy
+from prostseg_utils.data.scans import Scan, read_scan
+from prostseg_utils.data.volume import Grid, Volume
 from prostseg_utils.errors import InputError
 
 # From third parties' lists: the challenge does not publish the sites.
@@ -28,16 +32,38 @@ PROMISE12_SITES = {
     for number in numbers
 }
 
+Pair = tuple[Volume, Volume]
+Checksum = Callable[[Pair], str]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What stays in memory of a case."""
+
+    grid: Grid
+    gland_ml: float
+    thumbnail: np.ndarray
+    checksum: str
+
 
 @dataclass
 class Cohort:
     """All by case. `scans` pairs each image with its gland, and `groups` lists cases that a split may not part."""
 
-    scans: dict[str, tuple[Volume, Volume]] = field(default_factory=dict)
+    scans: Lazy[Pair] = field(default_factory=lambda: Lazy({}))
+    summaries: dict[str, Summary] = field(default_factory=dict)
     cases: dict[str, Case] = field(default_factory=dict)
     groups: list[list[str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+
+    @property
+    def checksums(self) -> dict[str, str]:
+        return {name: summary.checksum for name, summary in self.summaries.items()}
+
+    @property
+    def thumbnails(self) -> dict[str, np.ndarray]:
+        return {name: summary.thumbnail for name, summary in self.summaries.items()}
 
     @property
     def given_sites(self) -> dict[str, str]:
@@ -54,28 +80,29 @@ class Cohort:
         return {name: case.role for name, case in self.cases.items() if case.role}
 
 
-def read_cohort(path: Path) -> Cohort:
+def read_cohort(path: Path, checksum: Checksum | None = None) -> Cohort:
     """A cohort that can be used, or one error that names every problem."""
-    cohort = survey_cohort(path)
+    cohort = survey_cohort(path, checksum)
     if cohort.problems:
         raise InputError("The cohort cannot be used:\n  " + "\n  ".join(cohort.problems))
     return cohort
 
 
-def survey_cohort(path: Path) -> Cohort:
+def survey_cohort(path: Path, checksum: Checksum | None = None) -> Cohort:
     """The cases that can be read, and the problems of the others."""
     listing = find_cases(path)
     cohort, dicom_ids = Cohort(notes=listing.notes, problems=listing.problems), {}
     by_choice: dict[str, list[str]] = {}
     with ThreadPoolExecutor(4) as pool:
-        for read in pool.map(_read_case, listing.cases):
+        for read in pool.map(partial(_survey_case, checksum=checksum), listing.cases):
             if isinstance(read, str):
                 cohort.problems.append(read)
                 continue
-            case, pair, choice, dicom_id = read
-            cohort.cases[case.name], cohort.scans[case.name] = case, pair
+            case, summary, choice, dicom_id = read
+            cohort.cases[case.name], cohort.summaries[case.name] = case, summary
             dicom_ids[case.name] = dicom_id
             by_choice.setdefault(choice, []).append(case.name)
+    cohort.scans = Lazy({name: Deferred(_read_pair, (case,)) for name, case in cohort.cases.items()})
     cohort.notes += [f"Took {choice} for {', '.join(names)}." for choice, names in by_choice.items() if choice]
     patients = {name: case.patient for name, case in cohort.cases.items()}
     # An anonymiser may have given everyone the same ID. A full `patient` column overrules the IDs.
@@ -84,18 +111,32 @@ def survey_cohort(path: Path) -> Cohort:
     return cohort
 
 
-def describe_cases(labels: dict[str, Volume], sites: dict[str, str]) -> list[dict[str, Any]]:
+def summarise_case(pair: Pair, checksum: Checksum | None) -> Summary:
+    image, label = pair
+    return Summary(image.grid, label.volume_ml, thumbnail(image), checksum(pair) if checksum else "")
+
+
+def describe_cases(cohort: Cohort, sites: dict[str, str]) -> list[dict[str, Any]]:
     return [
-        {"case": name, "site": sites[name], "grid": str(label.grid), "gland_ml": round(label.volume_ml, 1)}
-        for name, label in labels.items()
+        {"case": name, "site": sites[name], "grid": str(summary.grid), "gland_ml": round(summary.gland_ml, 1)}
+        for name, summary in cohort.summaries.items()
     ]
 
 
-def _read_case(case: Case) -> tuple[Case, tuple[Volume, Volume], str, str] | str:
-    """The case, its image and gland, the series taken and its patient's ID; or else its problem."""
+def _read(case: Case) -> tuple[Scan, Volume]:
+    scan = read_scan(case.image_path, case.series or None)
+    return scan, read_mask(case.label_path, on=scan.image.grid)
+
+
+def _read_pair(case: Case) -> Pair:
+    scan, label = _read(case)
+    return scan.image, label
+
+
+def _survey_case(case: Case, checksum: Checksum | None) -> tuple[Case, Summary, str, str] | str:
+    """The case, its summary, the series taken and its patient's ID; or else its problem."""
     try:
-        scan = read_scan(case.image_path, case.series or None)
-        label = read_mask(case.label_path, on=scan.image.grid)
+        scan, label = _read(case)
     except InputError as error:
         return str(error)
     if scan.image.voxels.min() == scan.image.voxels.max():
@@ -108,7 +149,7 @@ def _read_case(case: Case) -> tuple[Case, tuple[Volume, Volume], str, str] | str
     if scan.dicom and scan.dicom.names_the_patient(case.name):
         digest = hashlib.sha256(case.name.encode() + scan.image.voxels.tobytes()).hexdigest()
         case = replace(case, name=f"case-{digest[:8]}")
-    return case, (scan.image, label), scan.choice, scan.dicom.patient_id if scan.dicom else ""
+    return case, summarise_case((scan.image, label), checksum), scan.choice, scan.dicom.patient_id if scan.dicom else ""
 
 
 def _of_one_patient(patients: dict[str, str]) -> list[tuple[str, str]]:
@@ -121,7 +162,7 @@ def _of_one_patient(patients: dict[str, str]) -> list[tuple[str, str]]:
 
 def _group(cohort: Cohort, of_one_patient: list[tuple[str, str]]) -> None:
     links = dict.fromkeys(of_one_patient, "from one patient")
-    links |= dict.fromkeys(twins_within({name: image for name, (image, _) in cohort.scans.items()}), "the same scan")
+    links |= dict.fromkeys(twins_within(cohort.thumbnails), "the same scan")
     together = DisjointSet(cohort.scans)
     for (first, second), reason in links.items():
         together.merge(first, second)

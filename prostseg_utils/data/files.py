@@ -38,6 +38,11 @@ def read_volume(path: Path) -> Volume:
     return volumes[0]
 
 
+def read_onto(path: Path, grid: Grid, dtype: str) -> Volume:
+    """A file that was written from `grid`, whose geometry NIfTI has since rounded to float32."""
+    return Volume(read_volume(path).voxels.astype(dtype, copy=False), grid)
+
+
 def read_image(path: Path) -> sitk.Image:
     """The file as ITK sees it, with all its axes and its header's fields."""
     suffix = volume_suffix(path)

@@ -21,6 +21,11 @@ def to_working_grid(scan: Volume, working: Grid) -> Volume:
     return _interpolate(axial.with_voxels(blurred), working)
 
 
+def working_voxels(scan: Volume, working: Grid) -> np.ndarray:
+    """`to_working_grid` as a plain array, for a network."""
+    return to_working_grid(scan, working).voxels
+
+
 def to_scan_grid(prediction: Volume, scan: Grid) -> Volume:
     """Bring a probability map or a mask back to the scan's grid; outside the prediction is 0."""
     back = _interpolate(prediction, scan)

@@ -81,6 +81,11 @@ class Grid:
         centre = self.centre_mm + self.frame @ centre_mm
         return Grid(shape, spacing, centre - axes @ ((np.array(shape) - 1) / 2 * spacing), axes)
 
+    def on_own_slices(self, pixel_mm: float, size_px: int) -> "Grid":
+        """A working grid that keeps this scan's axial slices, and resamples within them."""
+        axis = self.axial_order[0]
+        return self.working((self.spacing_mm[axis], pixel_mm, pixel_mm), (self.shape[axis], size_px, size_px))
+
     def __str__(self) -> str:
         size = " × ".join(str(n) for n in self.shape[::-1])
         spacing = " × ".join(f"{mm:.3g}" for mm in self.spacing_mm[::-1])

@@ -71,16 +71,24 @@ def _surface_distances_mm(a: np.ndarray, b: np.ndarray, spacing_mm: np.ndarray) 
     area_table_mm2 = lookup_tables.create_table_neighbour_code_to_surface_area(spacing_mm)
     codes = _corner_codes(a), _corner_codes(b)
     surfaces = [(code != 0) & (code != 255) for code in codes]
-    distances_mm = [
-        np.sqrt(edt.edtsq(~target, anisotropy=spacing_mm, black_border=False)[source], dtype=float)
-        for source, target in (surfaces, surfaces[::-1])
-    ]
+    distances_mm = [_distances_mm(source, target, spacing_mm) for source, target in (surfaces, surfaces[::-1])]
     areas_mm2 = [area_table_mm2[code[surface]] for code, surface in zip(codes, surfaces, strict=True)]
     hd95_mm = max(
         np.percentile(d, 95, weights=w, method="inverted_cdf") for d, w in zip(distances_mm, areas_mm2, strict=True)
     )
     pooled_mm = np.concatenate(distances_mm)
     return float(hd95_mm), float(pooled_mm.max()), float(np.average(pooled_mm, weights=np.concatenate(areas_mm2)))
+
+
+def _distances_mm(source: np.ndarray, target: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
+    """From each source voxel to the nearest target voxel. Only those need the step from slice to slice."""
+    slices, pixels = np.divmod(np.flatnonzero(source), source[0].size)
+    nearest_mm2 = np.full(len(pixels), np.inf, np.float32)
+    for index in np.flatnonzero(target.any(axis=(1, 2))):
+        within_mm2 = edt.edtsq(~target[index], anisotropy=spacing_mm[1:], black_border=False).ravel()
+        across_mm2 = np.square((np.arange(len(source)) - index) * spacing_mm[0], dtype=np.float32)
+        np.minimum(nearest_mm2, within_mm2[pixels] + across_mm2[slices], out=nearest_mm2)
+    return np.sqrt(nearest_mm2, dtype=float)
 
 
 def _corner_codes(mask: np.ndarray) -> np.ndarray:

@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from prostseg_utils.data.lazy import Deferred, LazyList
+
 Batch = tuple[np.ndarray, np.ndarray]
+Samples = Sequence[np.ndarray] | np.ndarray
 Epoch = Callable[[np.random.Generator], Iterator[Batch]]
 
 
@@ -32,25 +35,25 @@ def random_matrix(rng: np.random.Generator, rotation_deg: float, zoom: float, fl
     return rotation @ mirror * (1 + zoom) ** rng.uniform(-1, 1)
 
 
-def in_order(inputs: np.ndarray, labels: np.ndarray, batch_size: int) -> list[Batch]:
-    """Unaugmented batches, for validation. Labels get their channel axis here."""
-    targets = labels[..., None].astype(np.float32)
-    return [(inputs[i : i + batch_size], targets[i : i + batch_size]) for i in range(0, len(inputs), batch_size)]
+def in_order(inputs: Samples, labels: Samples, batch_size: int) -> Sequence[Batch]:
+    """Unaugmented batches, for validation."""
+    everyone = range(len(inputs))
+    return LazyList([Deferred(_batch, (inputs, labels, everyone[i : i + batch_size])) for i in everyone[::batch_size]])
 
 
-def shuffled(inputs: np.ndarray, labels: np.ndarray, batch_size: int) -> Epoch:
+def shuffled(inputs: Samples, labels: Samples, batch_size: int) -> Epoch:
     """Every sample once an epoch, as it is."""
 
     def epoch(rng: np.random.Generator) -> Iterator[Batch]:
         for picks in _deal(rng, len(inputs), batch_size):
-            yield inputs[picks], labels[picks][..., None].astype(np.float32)
+            yield _batch(inputs, labels, picks.tolist())
 
     return epoch
 
 
 def augmented_slices(
-    inputs: np.ndarray,
-    labels: np.ndarray,
+    inputs: Samples,
+    labels: Samples,
     batch_size: int,
     rotation_deg: float,
     shift_fraction: float,
@@ -58,11 +61,11 @@ def augmented_slices(
     flip: bool,
 ) -> Epoch:
     """Every slice once an epoch, moved at random together with its label."""
-    shape = np.array(labels.shape[1:])
+    shape = np.array(labels[0].shape)
 
     def move(planes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         centre = (shape - 1) / 2 + rng.uniform(-shift_fraction, shift_fraction, 2) * shape
-        return warp(planes, labels.shape[1:], centre, random_matrix(rng, rotation_deg, zoom, flip))
+        return warp(planes, shape.tolist(), centre, random_matrix(rng, rotation_deg, zoom, flip))
 
     def epoch(rng: np.random.Generator) -> Iterator[Batch]:
         for batch in shuffled(inputs, labels, batch_size)(rng):
@@ -85,20 +88,21 @@ def random_patches(
     contrast: float,
 ) -> Epoch:
     """`steps` batches of 3D patches from z-scored volumes; `gland_fraction` of them hold gland."""
-    gland_voxels = [np.argwhere(label) for label in labels]
     half = np.array(patch_shape) / 2
 
     def cut(rng: np.random.Generator) -> np.ndarray:
         case = int(rng.integers(len(images)))
-        shape = np.array(images[case].shape)
-        if rng.random() < gland_fraction and len(gland_voxels[case]):
-            centre = rng.choice(gland_voxels[case]) + rng.uniform(-0.5, 0.5, 3) * half
+        image, label = images[case], labels[case]
+        shape = np.array(image.shape)
+        if rng.random() < gland_fraction and label.any():
+            voxel = np.unravel_index(rng.choice(np.flatnonzero(label)), label.shape)
+            centre = voxel + rng.uniform(-0.5, 0.5, 3) * half
         else:
             centre = rng.uniform(half, shape - half)
         first = int(np.clip(round(centre[0] - half[0]), 0, shape[0] - patch_shape[0]))
         slab = slice(first, first + patch_shape[0])
         matrix = random_matrix(rng, rotation_deg, zoom, flip=True)
-        image, label = (warp(v[slab], patch_shape[1:], centre[1:], matrix) for v in (images[case], labels[case]))
+        image, label = (warp(v[slab], patch_shape[1:], centre[1:], matrix) for v in (image, label))
         return np.stack([_vary_contrast(image, rng, contrast), label], axis=-1)
 
     def epoch(rng: np.random.Generator) -> Iterator[Batch]:
@@ -107,6 +111,11 @@ def random_patches(
             yield batch[..., :1], batch[..., 1:]
 
     return epoch
+
+
+def _batch(inputs: Samples, labels: Samples, picks: Sequence[int]) -> Batch:
+    """Labels get their channel axis here."""
+    return np.stack([inputs[i] for i in picks]), np.stack([labels[i] for i in picks], dtype=np.float32)[..., None]
 
 
 def _vary_contrast(patch: np.ndarray, rng: np.random.Generator, strength: float) -> np.ndarray:

@@ -7,14 +7,13 @@ import keras
 
 
 def fastest_policy() -> str:
-    """16-bit arithmetic where the hardware has units for it, and float32 elsewhere."""
+    """16-bit arithmetic on a GPU, and on a CPU that has units for it."""
     if keras.backend.backend() != "tensorflow":
         return "float32"
     import tensorflow as tf
 
-    if gpus := tf.config.list_physical_devices("GPU"):
-        capability = tf.config.experimental.get_device_details(gpus[0]).get("compute_capability", (0, 0))
-        return "mixed_float16" if capability >= (7, 0) else "float32"
+    if tf.config.list_physical_devices("GPU"):
+        return "mixed_float16"  # on an old card it is no faster, but it still halves the memory
     cpu = Path("/proc/cpuinfo")
     return "mixed_bfloat16" if cpu.exists() and re.search("avx512_bf16|amx_bf16", cpu.read_text()) else "float32"
 

@@ -16,7 +16,7 @@ History = list[dict[str, float]]
 class Watcher(Protocol):
     """Hears of each epoch, and may keep the loop's state so that a stopped training resumes."""
 
-    def restore(self) -> dict[str, Any] | None: ...
+    def restore(self, precision: str) -> dict[str, Any] | None: ...
     def epoch_done(self, state: dict[str, Any], epochs: int) -> None: ...
 
 
@@ -69,8 +69,8 @@ def fit(
     model.optimizer.build(model.trainable_variables)
     variables = [*model.variables, *model.optimizer.variables]
     history: History = []
-    best_weights = None
-    if watcher and (state := watcher.restore()):
+    best_weights, precision = None, model.dtype_policy.name
+    if watcher and (state := watcher.restore(precision)):
         history, best_weights = state["history"], state["best_weights"]
         for variable, value in zip(variables, state["variables"], strict=True):
             variable.assign(value)
@@ -78,18 +78,19 @@ def fit(
         if cosine_decay:
             model.optimizer.learning_rate = learning_rate * _warm_cosine(len(history), epochs)
         rng = np.random.default_rng([seed, len(history)])
-        row = _mean_logs(model.train_on_batch, _prefetched(training(rng)))
+        row = _mean_logs(model, model.train_on_batch, training(rng))
         if not np.isfinite(row["loss"]):
             raise FloatingPointError(f"The loss is not finite in epoch {len(history) + 1}. Lower the learning rate.")
         if validation:
-            row |= {f"val_{k}": v for k, v in _mean_logs(model.test_on_batch, validation).items()}
+            row |= {f"val_{k}": v for k, v in _mean_logs(model, model.test_on_batch, validation).items()}
             if row["val_loss"] < min((past["val_loss"] for past in history), default=np.inf):
                 best_weights = model.get_weights()
         history.append(row)
         if watcher:
-            values = [variable.numpy() for variable in variables]
+            values = (variable.numpy() for variable in variables)  # copied only if the watcher keeps them
+            state = {"precision": precision, "history": history, "best_weights": best_weights, "variables": values}
             last_epoch = len(history) if _stalled(history, patience, min_delta) else epochs
-            watcher.epoch_done({"history": history, "best_weights": best_weights, "variables": values}, last_epoch)
+            watcher.epoch_done(state, last_epoch)
     if best_weights is not None:
         model.set_weights(best_weights)
     return history
@@ -112,9 +113,10 @@ def _stalled(history: History, patience: int | None, min_delta: float) -> bool:
     return patience is not None and waited >= patience
 
 
-def _mean_logs(step: Any, batches: Iterable[Batch]) -> dict[str, float]:
+def _mean_logs(model: keras.Model, step: Any, batches: Iterable[Batch]) -> dict[str, float]:
     logs, sizes = [], []
-    for inputs, labels in batches:
+    for inputs, labels in _prefetched(iter(batches)):
+        model.reset_metrics()  # before Keras 3.15.1, a step reports the mean of all steps so far
         logs.append(step(inputs, labels, return_dict=True))
         sizes.append(len(inputs))
     return {name: float(np.average([log[name] for log in logs], weights=sizes)) for name in logs[0]}

@@ -30,10 +30,9 @@ class ShapePrior:
 
 def build_prior(labels: Sequence[np.ndarray], edges_px: np.ndarray) -> ShapePrior:
     """Centre each labelled slice, and average the slices of each size."""
-    label_slices = np.concatenate(labels)
-    sums = np.zeros((len(edges_px) + 1, *label_slices.shape[1:]), np.float32)
+    sums = np.zeros((len(edges_px) + 1, *labels[0].shape[1:]), np.float32)
     counts = np.zeros(len(sums), int)
-    for label in label_slices[label_slices.any(axis=(1, 2))]:
+    for label in (label for stack in labels for label in stack if label.any()):
         offset_px, size_px = _offset_and_size(label)
         size_bin = np.digitize(size_px, edges_px)
         sums[size_bin] += ndimage.shift(label.astype(np.float32), -offset_px, order=1)

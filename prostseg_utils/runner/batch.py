@@ -4,10 +4,12 @@ import hashlib
 import os
 import tempfile
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -18,7 +20,7 @@ from prostseg_utils.data.scans import Scan, read_scan
 from prostseg_utils.errors import InputError, explain
 from prostseg_utils.figures.preview import preview
 from prostseg_utils.runner.methods import Method
-from prostseg_utils.runner.volumes_table import read_rows, with_row
+from prostseg_utils.runner.volumes_table import Finding, read_rows, with_row
 from prostseg_utils.segmenter.result import Segmentation
 
 TABLE = "volumes.csv"
@@ -30,6 +32,15 @@ FILES = {
     "surface": "{}.stl",
     "dicom-seg": "{}.dcm",
 }
+# Runs a job on each row of arguments, and gives the results in order.
+Spread = Callable[[Callable[..., Any], list[tuple[Any, ...]]], Iterator[Any]]
+
+
+@dataclass(frozen=True)
+class _Made:
+    finding: Finding
+    files: dict[str, bytes]
+    scan_checksum: str
 
 
 def name_scans(paths: Sequence[Path]) -> dict[str, Path]:
@@ -46,27 +57,48 @@ def name_scans(paths: Sequence[Path]) -> dict[str, Path]:
 
 
 def segment_files(
-    scans: dict[str, Path], method: Method, out: Path, extras: Sequence[str] = (), series: str | None = None
-) -> Iterator[tuple[str, Segmentation | InputError]]:
-    """Write each scan's mask, preview, `extras` and row. A scan that fails gives its error, and the rest go on."""
+    scans: dict[str, Path],
+    method: Method,
+    out: Path,
+    extras: Sequence[str] = (),
+    series: str | None = None,
+    spread: Spread | None = None,
+) -> Iterator[tuple[str, Finding | InputError]]:
+    """Write each scan's mask, preview, `extras` and row. A scan that fails gives its error, and the rest go on.
+
+    With `spread`, other processes segment the scans. Only this one writes to `out`.
+    """
     if out.resolve() in {(path.parent if volume_suffix(path) else path).resolve() for path in scans.values()}:
         raise InputError(f"{out} holds the scans, and a mask takes its scan's name. Choose another -o.")
     if "dicom-seg" in extras and not find_spec("highdicom"):
         raise InputError('--dicom-seg needs highdicom. In the project\'s folder, run: pip install ".[dicom]"')
     read_rows(out / TABLE)  # a table that cannot be added to stops the command before any work
-    for name, path in scans.items():
+    job = partial(_segment, method, extras, series)
+    results = spread(job, [(path.absolute(),) for path in scans.values()]) if spread else map(job, scans.values())
+    for (name, path), made in zip(scans.items(), results, strict=True):
         try:
-            scan = read_scan(path, series)
-            if "dicom-seg" in extras and not scan.dicom:
-                raise InputError(f"{path} is not DICOM, so a SEG has no study to join. Leave out --dicom-seg.")
-            result = replace(method(scan.image), series=scan.choice)
-            _save(scan, result, name, extras, out)
-        except InputError as error:
-            yield name, error
+            outcome = made if isinstance(made, InputError) else _save(made, name, out)
         except Exception as error:
-            yield name, InputError(f"Could not finish {path}: {explain(error)}")
-        else:
-            yield name, result
+            outcome = _failure(path, error)
+        yield name, outcome
+
+
+def _segment(method: Method, extras: Sequence[str], series: str | None, path: Path) -> _Made | InputError:
+    try:
+        scan = read_scan(path, series)
+        if "dicom-seg" in extras and not scan.dicom:
+            raise InputError(f"{path} is not DICOM, so a SEG has no study to join. Leave out --dicom-seg.")
+        result = method(scan.image)
+        with tempfile.TemporaryDirectory() as folder:
+            files = {kind: file.read_bytes() for kind, file in _write_files(scan, result, extras, Path(folder)).items()}
+    except Exception as error:
+        return _failure(path, error)
+    finding = Finding(result.volume_ml, result.diameters_mm, result.quality, scan.choice)
+    return _Made(finding, files, _checksum(np.ascontiguousarray(scan.image.voxels).data))
+
+
+def _failure(path: Path, error: Exception) -> InputError:
+    return error if isinstance(error, InputError) else InputError(f"Could not finish {path}: {explain(error)}")
 
 
 def _told_apart(namesakes: Named) -> Named:
@@ -89,15 +121,17 @@ def _on_any_disk(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _save(scan: Scan, result: Segmentation, name: str, extras: Sequence[str], out: Path) -> None:
+def _save(made: _Made, name: str, out: Path) -> Finding:
     (out / OWN_FOLDER).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out / OWN_FOLDER) as aside:
-        made = _write_files(scan, result, extras, Path(aside))
+        for kind, content in made.files.items():
+            Path(aside, kind).write_bytes(content)
         with FileLock(out / OWN_FOLDER / "lock"):
-            table = with_row(read_rows(out / TABLE), name, result)
+            table = with_row(read_rows(out / TABLE), name, made.finding)
             Path(aside, TABLE).write_text(table, encoding="utf-8", newline="")
-            _move_in(made, name, _checksum(np.ascontiguousarray(scan.image.voxels).data), out)
+            _move_in({kind: Path(aside, kind) for kind in made.files}, name, made.scan_checksum, out)
             Path(aside, TABLE).replace(out / TABLE)
+    return made.finding
 
 
 def _write_files(scan: Scan, result: Segmentation, extras: Sequence[str], folder: Path) -> dict[str, Path]:

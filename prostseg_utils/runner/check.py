@@ -21,7 +21,7 @@ def check_cohort(path: Path, sheet: Path | None) -> bool:
         raise InputError(f"Not overwriting {sheet}, which is not a contact sheet. Choose another -o.")
     cohort = survey_cohort(path)
     if cohort.scans:
-        table = pd.DataFrame(describe_cases({name: label for name, (_, label) in cohort.scans.items()}, cohort.sites))
+        table = pd.DataFrame(describe_cases(cohort, cohort.sites))
         table["scan"] = [case.image_path for case in cohort.cases.values()]
         print(table.to_string(index=False))
     for kind, lines in (("Note", cohort.notes), ("Problem", cohort.problems)):

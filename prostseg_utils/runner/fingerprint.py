@@ -5,6 +5,7 @@ import dataclasses
 import dis
 import hashlib
 import inspect
+import re
 import sys
 import textwrap
 import time
@@ -17,10 +18,18 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from prostseg_utils.data.lazy import Deferred
 from prostseg_utils.runner.notebooks import PACKAGE
 
 STARTED_NS = time.time_ns()
 _LIBRARIES = (Path(np.__file__).parents[1], Path(ast.__file__).parent)
+
+
+@dataclasses.dataclass(frozen=True)
+class Content:
+    """A file, counted by what it holds when the fingerprint is taken."""
+
+    path: Path
 
 
 def fingerprint(*values: Any) -> str:
@@ -35,6 +44,12 @@ def fingerprint(*values: Any) -> str:
         digest.update(len(data).to_bytes(8))
         digest.update(data)
     return digest.hexdigest()[:32]
+
+
+def uses_keras(function: Any) -> bool:
+    """Whether a step's code imports Keras, directly or not."""
+    code = (chunk for chunk in _chunks(function, frozenset()) if isinstance(chunk, str))
+    return any(re.search(r"(\\n *|')(import|from) keras\b", chunk) for chunk in code)
 
 
 def _chunks(value: Any, open_functions: frozenset[Any]) -> Iterator[Any]:
@@ -53,6 +68,11 @@ def _chunks(value: Any, open_functions: frozenset[Any]) -> Iterator[Any]:
         parts = sorted(value)
     elif isinstance(value, dict):
         parts = list(value.items())
+    elif isinstance(value, Deferred) and value.identity is not None:
+        parts = [value.identity]
+    elif isinstance(value, Content):
+        with value.path.open("rb") as file:
+            yield hashlib.file_digest(file, "sha256").digest()
     elif isinstance(value, BaseModel):
         parts = [value.model_dump()]
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):

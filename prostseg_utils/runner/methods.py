@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
+from uuid import uuid4
 
 from prostseg_utils.data.volume import Volume
 from prostseg_utils.errors import InputError
@@ -12,6 +14,22 @@ from prostseg_utils.segmenter.model import SHIPPED_WEIGHTS, Segmenter
 from prostseg_utils.segmenter.result import Segmentation
 
 Method = Callable[[Volume], Segmentation]
+
+
+def sendable_method(model: Path | None, method: str) -> Method:
+    """`load_method`, as a small object that each worker loads for itself, once."""
+    load_method(model, method)
+    # A Dask worker outlives the command, and the model may have been trained again by the next.
+    return partial(_apply, model and model.absolute(), method, uuid4().hex)
+
+
+def _apply(model: Path | None, method: str, command: str, image: Volume) -> Segmentation:
+    return _loaded(model, method, command)(image)
+
+
+@lru_cache(maxsize=1)
+def _loaded(model: Path | None, method: str, _command: str) -> Method:
+    return load_method(model, method)
 
 
 def load_method(model: Path | None, method: str) -> Method:

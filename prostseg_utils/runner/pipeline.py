@@ -93,7 +93,7 @@ def _note_cut_glands(plan: Plan) -> None:
     box_mm[:2] = min(*box_mm[:2], p.cnn2d.size_px * p.cnn2d.spacing_mm, p.patchwise.crop_px * p.patchwise.spacing_mm[1])
     cut = [
         name
-        for name, label in plan.labels.items()
+        for name, label in plan.kept(plan.cases)[1].items()
         if (np.abs(label.grid.indices_to_frame(np.argwhere(label.voxels))) > box_mm / 2).any()
     ]
     if cut:

@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from prostseg_utils.data.cohort import Cohort, read_cohort
+from prostseg_utils.data.cohort import Cohort, Pair, read_cohort, summarise_case
 from prostseg_utils.data.download import fetch_promise12
 from prostseg_utils.data.duplicates import twins
+from prostseg_utils.data.lazy import Deferred, Lazy
 from prostseg_utils.data.phantoms import make_phantom
 from prostseg_utils.data.splits import Split, given_split, make_splits
 from prostseg_utils.data.volume import Volume
 from prostseg_utils.errors import InputError
+from prostseg_utils.runner.cache import Cache
 from prostseg_utils.runner.fingerprint import fingerprint
 from prostseg_utils.runner.hardware import describe_hardware, gpu_name, library_versions
 from prostseg_utils.runner.notebooks import NOTEBOOKS, upstream
@@ -54,23 +57,32 @@ class Plan:
     def cases(self) -> Cohort:
         if self.synthetic:
             count, seed = self.parameters.phantoms.count, self.parameters.seed
-            return Cohort({f"Phantom{index:02d}": make_phantom(seed, index) for index in range(count)})
+            scans: Lazy[Pair] = Lazy({f"Phantom{n:02d}": Deferred(make_phantom, (seed, n)) for n in range(count)})
+            with ThreadPoolExecutor(4) as pool:
+                summaries = pool.map(lambda name: summarise_case(scans[name], _checksum), scans)
+                return Cohort(scans, dict(zip(scans, summaries, strict=True)))
         return self._read(fetch_promise12() if self.data == "promise12" else Path(self.data).expanduser())
 
     def _read(self, path: Path) -> Cohort:
-        cohort = read_cohort(path)
+        cohort = read_cohort(path, _checksum)
         for file in (file for case in cohort.cases.values() for file in (case.image_path, case.label_path)):
             if file.resolve().is_relative_to(self.folder.resolve()):
                 raise InputError(f"{file} is an input, and lies in the run's folder. Choose another --out.")
         return cohort
 
     @property
-    def images(self) -> dict[str, Volume]:
-        return {name: image for name, (image, _) in self.cases.scans.items()}
+    def cache(self) -> Cache:
+        return Cache(self.folder / "cache", lock=partial(locked, self.folder))
 
-    @property
-    def labels(self) -> dict[str, Volume]:
-        return {name: label for name, (_, label) in self.cases.scans.items()}
+    def kept(self, cohort: Cohort) -> tuple[Lazy[Volume], Lazy[Volume]]:
+        """A cohort's images and labels, copied into the cache of a claimed folder. Workers read them there."""
+        copies = {
+            name: Deferred(_unchanged, (cohort.scans.entries[name], name, summary.checksum), identity=summary.checksum)
+            for name, summary in cohort.summaries.items()
+        }
+        pairs: Lazy[Lazy[Volume]] = self.cache.keep(Lazy(copies), "scans")
+        images, labels = ({name: pair.entries[part] for name, pair in pairs.items()} for part in ("image", "label"))
+        return Lazy(images), Lazy(labels)
 
     @property
     def sites(self) -> dict[str, str]:
@@ -102,36 +114,28 @@ class Plan:
         return make_splits(self.sites, parts, validation_fraction, self.parameters.seed, self.cases.groups)
 
     @cached_property
-    def second_cohort(self) -> dict[str, tuple[Volume, Volume]]:
+    def second_cohort(self) -> Cohort:
         """The cases of `segmenter.second_cohort` whose scans are not in the run's own cohort."""
         folder = self.parameters.segmenter.second_cohort
         if not folder:
-            return {}
-        scans = self._read(Path(folder).expanduser()).scans
-        known = twins(self.images, {name: image for name, (image, _) in scans.items()})
-        if namesakes := sorted((scans.keys() - known.keys()) & self.images.keys()):
+            return Cohort()
+        second = self._read(Path(folder).expanduser())
+        known = twins(self.cases.thumbnails, second.thumbnails)
+        new = {name: summary for name, summary in second.summaries.items() if name not in known}
+        if namesakes := sorted(new.keys() & self.cases.scans.keys()):
             raise InputError(
                 f"Both cohorts have a case named {', '.join(namesakes)}, with different scans. Rename one."
             )
-        return {name: pair for name, pair in scans.items() if name not in known}
-
-    @cached_property
-    def checksums(self) -> dict[str, str]:
-        """Of each case's voxels and geometry, whatever its file format."""
-        return _checksums(self.cases.scans)
-
-    @cached_property
-    def _second_checksums(self) -> dict[str, str]:
-        return _checksums(self.second_cohort)
+        return Cohort(second.scans.only(new), new)
 
     def inputs(self, notebook: str) -> dict[str, Any]:
         """The data's checksum, and the parameters that the notebook reads."""
         sections = {"seed", *NOTEBOOKS[notebook].sections}
-        data: list[Any] = [self.checksums]
+        data: list[Any] = [self.cases.checksums]
         if any(dealing := [self.cases.given_sites, self.cases.groups, self.cases.roles]):
             data.append(dealing)
-        if "segmenter" in sections and self.second_cohort:
-            data.append(self._second_checksums)
+        if "segmenter" in sections and self.second_cohort.scans:
+            data.append(self.second_cohort.checksums)
         return {"data": fingerprint(*data)} | self.parameters.model_dump(mode="json", include=sections)
 
     def current_notebooks(self) -> list[str]:
@@ -173,7 +177,7 @@ class Plan:
         record = self.read_record()
         if not record:
             self.write_record({})
-        elif not (self.synthetic and record["synthetic"]) and set(self.checksums.values()).isdisjoint(
+        elif not (self.synthetic and record["synthetic"]) and set(self.cases.checksums.values()).isdisjoint(
             record["data_checksums"].values()
         ):
             raise InputError(f"{self.folder} holds the results of another cohort. Choose another --out.")
@@ -194,7 +198,7 @@ class Plan:
             "parameters": self.parameters.model_dump(mode="json"),
             "versions": library_versions(),
             "hardware": describe_hardware(),
-            "data_checksums": self.checksums,
+            "data_checksums": self.cases.checksums,
             "split": vars(self.split),
             "out_of_date": [name for name in entries if name not in current],
             "notebooks": entries,
@@ -203,11 +207,15 @@ class Plan:
             write_text(json.dumps(record, indent=1), self.folder / "run.json")
 
 
-def _checksums(scans: dict[str, tuple[Volume, Volume]]) -> dict[str, str]:
-    return {
-        name: fingerprint([(v.voxels, v.grid.spacing_mm, v.grid.origin_mm, v.grid.axes) for v in pair])
-        for name, pair in scans.items()
-    }
+def _checksum(pair: Pair) -> str:
+    """Of a case's voxels and geometry, whatever its file format."""
+    return fingerprint([(v.voxels, v.grid.spacing_mm, v.grid.origin_mm, v.grid.axes) for v in pair])
+
+
+def _unchanged(pair: Pair, name: str, checksum: str) -> Lazy[Volume]:
+    if _checksum(pair) != checksum:
+        raise InputError(f"The files of {name} changed while the cohort was being read. Run again.")
+    return Lazy({"image": pair[0], "label": pair[1]})
 
 
 def _numbered(splits: list[Split]) -> dict[str, Split]:

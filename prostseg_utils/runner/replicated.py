@@ -85,8 +85,8 @@ class _Fitted:
         return to_scan_grid(cnn3d_probability(self.network("cnn3d"), image, p, standard_range), image.grid), p.threshold
 
     def cnn2d(self, image: Volume) -> tuple[Volume, float]:
-        p, axial = self.section("cnn2d"), image.as_axial().grid
-        grid = axial.working((axial.spacing_mm[0], p.spacing_mm, p.spacing_mm), (axial.shape[0], p.size_px, p.size_px))
+        p = self.section("cnn2d")
+        grid = image.grid.on_own_slices(p.spacing_mm, p.size_px)
         inputs = network_input(to_working_grid(image, grid), self.section("preprocessing").standard_range)
         return to_scan_grid(Volume(training.predict(self.network("cnn2d"), inputs, 8), grid), image.grid), p.threshold
 

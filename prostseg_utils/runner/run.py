@@ -4,6 +4,7 @@ import os
 import time
 import zipfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -14,13 +15,14 @@ import pandas as pd
 from IPython.display import Image
 from matplotlib.figure import Figure
 
-from prostseg_utils.data.files import read_volume
+from prostseg_utils.data.files import read_onto
 from prostseg_utils.data.io import write_volume
+from prostseg_utils.data.lazy import Deferred, Lazy, looked_up
 from prostseg_utils.data.text import spreadsheet_safe
 from prostseg_utils.data.volume import Volume
 from prostseg_utils.metrics.tables import to_csv
-from prostseg_utils.runner.cache import Cache
 from prostseg_utils.runner.entry import Entry
+from prostseg_utils.runner.fingerprint import Content
 from prostseg_utils.runner.plan import Plan
 from prostseg_utils.runner.progress import TO_TERMINAL
 from prostseg_utils.runner.writing import locked, write_text
@@ -45,8 +47,9 @@ class Run:
         plan.claim_folder()
         self.notebook, self.plan = notebook, plan
         self.parameters, self.folder, self.split = plan.parameters, plan.folder, plan.split
-        self.images, self.labels = plan.images, plan.labels
-        cache = Cache(plan.folder / "cache", dask, partial(locked, plan.folder))
+        self.images, self.labels = plan.kept(plan.cases)
+        self.grids = {name: summary.grid for name, summary in plan.cases.summaries.items()}
+        cache = replace(plan.cache, dask_address=dask)
         self.cached, self.map = cache.call, cache.map
         self._entry = Entry(plan, notebook, started_s)
 
@@ -67,18 +70,18 @@ class Run:
         return marked
 
     def save_masks(self, masks: Mapping[str, Volume], method: str) -> None:
-        files = {f"masks/{method}/{case}.nii.gz": mask for case, mask in masks.items()}
+        files = looked_up(masks, {f"masks/{method}/{case}.nii.gz": case for case in masks})
         self._entry.save(files, write_volume, read_later=attrgetter("voxels"))
 
-    def load_masks(self, method: str) -> dict[str, Volume]:
-        return {case: self._load(f"masks/{method}/{case}.nii.gz", case).above(0) for case in self.images}
+    def load_masks(self, method: str) -> Lazy[Volume]:
+        return self._load_volumes(f"masks/{method}", ".nii.gz", "bool")
 
     def save_preprocessed(self, images: Mapping[str, Volume]) -> None:
-        files = {f"preprocessed/{case}.nii": image for case, image in images.items()}
+        files = looked_up(images, {f"preprocessed/{case}.nii": case for case in images})
         self._entry.save(files, write_volume, read_later=attrgetter("voxels"))
 
-    def load_preprocessed(self) -> dict[str, Volume]:
-        return {case: self._load(f"preprocessed/{case}.nii", case) for case in self.images}
+    def load_preprocessed(self) -> Lazy[Volume]:
+        return self._load_volumes("preprocessed", ".nii", "float32")
 
     def save_network(self, saved: bytes, name: str) -> None:
         self._entry.save({f"models/{name}.keras": saved}, _write_bytes)
@@ -114,9 +117,12 @@ class Run:
             if parts := [pd.read_csv(path, dtype=str, keep_default_na=False) for path in paths if path.exists()]:
                 write_text(pd.concat(parts).to_csv(index=False, lineterminator="\n"), self.folder / "metrics.csv")
 
-    def _load(self, file: str, case: str) -> Volume:
-        # NIfTI rounds geometry to float32; the scan's own grid is exact.
-        return self.images[case].with_voxels(read_volume(self.folder / file).voxels)
+    def _load_volumes(self, folder: str, suffix: str, dtype: str) -> Lazy[Volume]:
+        volumes = {}
+        for case, grid in self.grids.items():
+            path = self.folder.absolute() / folder / f"{case}{suffix}"
+            volumes[case] = Deferred(read_onto, (path, grid, dtype), identity=(Content(path), grid, dtype))
+        return Lazy(volumes)
 
 
 def _write_bytes(content: bytes, path: Path) -> None:

@@ -2,13 +2,23 @@
 
 import csv
 import io
+from dataclasses import dataclass
 from pathlib import Path
 
 from prostseg_utils.data.text import read_table, read_text, spreadsheet_safe
 from prostseg_utils.errors import InputError
-from prostseg_utils.segmenter.result import Segmentation
 
 COLUMNS = ("case", "volume_ml", "left_right_mm", "front_back_mm", "head_foot_mm", "quality")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What is reported of a scan."""
+
+    volume_ml: float
+    diameters_mm: tuple[float, ...]
+    quality: str
+    series: str
 
 
 def read_rows(path: Path) -> dict[str, dict[str, str]]:
@@ -28,7 +38,7 @@ def read_rows(path: Path) -> dict[str, dict[str, str]]:
     return {case: row | {key: row[key].replace(",", ".") for key in COLUMNS[1:-1]} for case, row in by_case.items()}
 
 
-def with_row(rows: dict[str, dict[str, str]], name: str, result: Segmentation) -> str:
+def with_row(rows: dict[str, dict[str, str]], name: str, result: Finding) -> str:
     """The table as text, with this case's row added or renewed."""
     case, sizes = spreadsheet_safe(name), (f"{value:.1f}" for value in (result.volume_ml, *result.diameters_mm))
     rows = rows | {case: rows.get(case, {}) | dict(zip(COLUMNS, (case, *sizes, result.quality), strict=True))}

@@ -1,14 +1,18 @@
-"""Progress and checkpoints for a training that runs inside a cached step."""
+"""Progress, checkpoints and scratch space for a training that runs inside a cached step."""
 
+import time
+from collections.abc import Iterable
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+from prostseg_utils.data.lazy import LazyList, Value
 from prostseg_utils.runner.progress import Progress
-from prostseg_utils.runner.storing import MISSING, load, store
+from prostseg_utils.runner.storing import load, store
 
-# The running step's name, and the folder for its checkpoints. The cache sets it.
+# The running step's name, and a folder that goes when it has finished. The cache sets it.
 RUNNING_STEP: ContextVar[tuple[str, Path]] = ContextVar("running_step")
+MOST_CHECKPOINT_SHARE = 0.02  # of a training's time
 
 
 class Watch:
@@ -18,19 +22,29 @@ class Watch:
         item, folder = RUNNING_STEP.get(("", None))
         self.label = f"{name}{', ' if item else ''}{item}: epoch"
         self.checkpoint = folder / f"{name}.npz" if folder else None
+        self.next_checkpoint_s = 0.0
         self.progress = Progress(self.label)
 
-    def restore(self) -> dict[str, Any] | None:
-        state = load(self.checkpoint) if self.checkpoint else MISSING
-        if not isinstance(state, dict):
+    def restore(self, precision: str) -> dict[str, Any] | None:
+        state: dict[str, Any] | None = load(self.checkpoint) if self.checkpoint else None
+        if not state or state["precision"] != precision:  # the optimiser's state depends on it
             return None
         self.progress = Progress(self.label, done=len(state["history"]))
-        self.progress.say(f"{len(state['history'])} was the last to finish; going on from there")
+        self.progress.say(f"{len(state['history'])} was the last one saved; going on from there")
         return state
 
     def epoch_done(self, state: dict[str, Any], epochs: int) -> None:
-        if self.checkpoint:
+        if self.checkpoint and (began_s := time.monotonic()) >= self.next_checkpoint_s:
             store(state, self.checkpoint)
+            self.next_checkpoint_s = began_s + (time.monotonic() - began_s) / MOST_CHECKPOINT_SHARE
         last = state["history"][-1]
         validation = f", validation loss {last['val_loss']:.3f}" if "val_loss" in last else ""
         self.progress.update(len(state["history"]), epochs, f", loss {last['loss']:.3f}{validation}")
+
+
+def slices_on_disk(stacks: Iterable[Iterable[Value]], name: str) -> LazyList[Value]:
+    """Every stack's slices, in a file that lasts as long as the running step."""
+    path = RUNNING_STEP.get()[1] / "scratch" / f"{name}.npz"
+    store((picture for stack in stacks for picture in stack), path)
+    slices: LazyList[Value] = load(path)
+    return slices

@@ -1,20 +1,23 @@
-"""Running independent jobs, on this machine's cores or on a Dask cluster."""
+"""Running one job on many rows of arguments: on this machine's cores or GPUs, or on a Dask cluster."""
 
 import os
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from operator import call
+from typing import Any, TypeVar
 from uuid import uuid4
 
 import joblib
 import psutil
+from joblib.externals.loky import ProcessPoolExecutor
 
 from prostseg_utils.errors import InputError
-from prostseg_utils.runner.hardware import gpu_name
 
 Result = TypeVar("Result")
+Row = tuple[Any, ...]
 WORKER_BYTES = 2.5e9
 # joblib replaces a worker that has grown, as one does by importing TensorFlow. No job is lost.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
@@ -22,32 +25,57 @@ warnings.filterwarnings("ignore", "A worker stopped while some jobs were given t
 
 def worker_count(items: int) -> int:
     """For all of a step's items, done or not: a job's rounding depends on its threads, and so on this number."""
-    if items < 2 or gpu_name():  # workers would compete for the GPU's memory
-        return 1
     spare_bytes = psutil.virtual_memory().total - WORKER_BYTES
     return max(1, min(items, joblib.cpu_count(), int(spare_bytes / WORKER_BYTES)))
 
 
-def on_cores(jobs: Sequence[Callable[[], Result]], workers: int) -> Iterator[Result]:
-    """The results as they finish."""
+def on_cores(job: Callable[..., Result], rows: Sequence[Row], workers: int) -> Iterator[Result]:
+    """The results in order. One worker is this process."""
     parallel = joblib.Parallel(
-        workers, max_nbytes=None, return_as="generator_unordered", initializer=_end_with, initargs=(os.getpid(),)
+        workers, max_nbytes=None, return_as="generator", initializer=_end_with, initargs=(os.getpid(),)
     )
-    yield from parallel(joblib.delayed(job)() for job in jobs)
+    yield from parallel(joblib.delayed(job)(*row) for row in rows)
 
 
-def on_dask(jobs: Sequence[Callable[[], Result]], address: str) -> Iterator[Result]:
+def on_cards(job: Callable[..., Result], rows: Sequence[Row], cards: Sequence[str]) -> Iterator[Result]:
+    """The results as they finish. Each GPU gets a process that sees it alone, and frees its memory by ending."""
+    pools = [
+        ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),), env={"CUDA_VISIBLE_DEVICES": card})
+        for card in cards
+    ]
+    waiting, idle = list(rows), list(pools)
+    running: dict[Future[Result], ProcessPoolExecutor] = {}
     try:
-        from distributed import Client, as_completed
+        while waiting or running:
+            while waiting and idle:
+                pool = idle.pop(0)
+                running[pool.submit(job, *waiting.pop(0))] = pool
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                idle.append(running.pop(future))
+                yield future.result()
+    finally:
+        for pool in pools:
+            pool.shutdown(kill_workers=True)
 
-        client = Client(address, timeout=10)
+
+def on_dask(job: Callable[..., Result], rows: Sequence[Row], address: str) -> Iterator[Result]:
+    """The results in order. Dask gives the job of a worker that dies to another."""
+    try:
+        from distributed import Client
+
+        client = Client(address, timeout=10, set_as_default=False)
     except (ImportError, OSError, ValueError) as error:
         raise InputError(
             f"Cannot use Dask at {address}: {error}. It needs a running scheduler and the extra [dask]."
         ) from None
     with client:
-        futures = [client.submit(job, key=f"prostseg-{uuid4().hex}") for job in jobs]
-        yield from (future.result() for future in as_completed(futures))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            # The job may hold a model, so it is sent once. As a task, unlike scattered data, it outlives a worker.
+            shared = client.submit(lambda: job, key=f"prostseg-{uuid4().hex}")
+            futures = [client.submit(call, shared, *row, key=f"prostseg-{uuid4().hex}") for row in rows]
+        while futures:
+            yield futures.pop(0).result()
 
 
 def _end_with(pid: int) -> None:

@@ -9,8 +9,9 @@ from prostseg_utils.data.volume import Volume
 
 def outward_normals(points_mm: np.ndarray, neighbours: int) -> np.ndarray:
     """Each point's normal is the direction in which its neighbours spread least."""
-    _, nearest = KDTree(points_mm).query(points_mm, min(neighbours, len(points_mm)))
-    patches = points_mm[nearest] - points_mm[nearest].mean(axis=1, keepdims=True)
+    _, nearest = KDTree(points_mm, leafsize=24, balanced_tree=False).query(points_mm, min(neighbours, len(points_mm)))
+    patches = points_mm.take(nearest, axis=0)
+    patches -= np.einsum("pni->pi", patches)[:, None] / nearest.shape[1]
     normals = np.linalg.eigh(patches.mT @ patches).eigenvectors[:, :, 0]
     inward = (normals * (points_mm - points_mm.mean(axis=0))).sum(axis=1) < 0
     return np.where(inward[:, None], -normals, normals)
@@ -32,10 +33,12 @@ class ProfileSampler:
     def __call__(self, points_mm: np.ndarray, normals: np.ndarray, half_length: int) -> np.ndarray:
         """Grey levels from inside to outside: (points, 2 × half_length + 1)."""
         offsets_mm = np.arange(-half_length, half_length + 1) * self.step_mm
-        indices = self.grid.frame_to_indices(points_mm[:, None] + offsets_mm[:, None] * normals[:, None])
+        middles = self.grid.frame_to_indices(points_mm)
+        per_mm = self.grid.frame_to_indices(points_mm + normals) - middles
+        indices = middles.T[..., None] + per_mm.T[..., None] * offsets_mm
         # Past the scan's edge the last voxel continues: a mirror image would show a second boundary.
-        inside = np.clip(indices, 0, np.array(self.grid.shape) - 1)
-        return ndimage.map_coordinates(self.coefficients, np.moveaxis(inside, -1, 0), mode="mirror", prefilter=False)
+        inside = np.clip(indices, 0, np.array(self.grid.shape)[:, None, None] - 1)
+        return ndimage.map_coordinates(self.coefficients, inside, mode="mirror", prefilter=False)
 
 
 def profile_features(grey: np.ndarray, kind: str) -> np.ndarray:
@@ -43,4 +46,4 @@ def profile_features(grey: np.ndarray, kind: str) -> np.ndarray:
     if kind == "grey":
         return grey
     derivative = np.gradient(grey, axis=-1)
-    return derivative / np.maximum(np.abs(derivative).sum(axis=-1, keepdims=True), 1e-6)
+    return derivative / np.maximum(np.einsum("...i->...", np.abs(derivative))[..., None], 1e-6)
