@@ -1,6 +1,8 @@
+import json
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 from support import ROOT, runall
 
 from prostseg_utils.data.phantoms import make_phantom
@@ -21,9 +23,16 @@ def phantoms():
 
 
 @pytest.fixture(scope="session")
-def demo(tmp_path_factory):
-    """The one run that all tests share: `python runall.py` with no options, in an empty folder."""
-    home = tmp_path_factory.mktemp("a user's folder")
-    process = runall(cwd=home)
-    assert process.returncode == 0, process.stdout + process.stderr
-    return SimpleNamespace(folder=home / "outputs" / "phantoms-demo", stdout=process.stdout, stderr=process.stderr)
+def demo(tmp_path_factory, worker_id):
+    """The one run that all tests share, in every worker: `python runall.py` with no options, in an empty folder."""
+    base = tmp_path_factory.getbasetemp()
+    home = (base if worker_id == "master" else base.parent) / "a user's folder"
+    outcome = home.with_suffix(".json")
+    with FileLock(home.with_suffix(".lock")):
+        if not outcome.exists():
+            home.mkdir()
+            process = runall(cwd=home)
+            outcome.write_text(json.dumps([process.returncode, process.stdout, process.stderr]))
+    status, stdout, stderr = json.loads(outcome.read_text())
+    assert status == 0, stdout + stderr
+    return SimpleNamespace(folder=home / "outputs" / "phantoms-demo", stdout=stdout, stderr=stderr)

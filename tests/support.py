@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -84,3 +85,15 @@ def write_cohort(folder, scans):
 def runall(*arguments, cwd):
     command = [sys.executable, ROOT / "runall.py", *arguments]
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+
+
+def wait_for(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def results(folder):
+    files = [folder / "metrics.csv", *folder.glob("tables/*"), *folder.glob("masks/*/*")]
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

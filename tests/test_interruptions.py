@@ -4,24 +4,16 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
-from support import ROOT, runall, small_scan
+from support import ROOT, results, runall, small_scan, wait_for
 
 from prostseg_utils.data.io import write_volume
 from prostseg_utils.runner.plan import Plan
 from prostseg_utils.runner.storing import load
 
 resource = pytest.importorskip("resource", reason="file sizes can be limited only on Unix")
-
-
-def wait_for(condition, seconds=300):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def start(*arguments, cwd):
@@ -44,11 +36,6 @@ def kill(process):
     wait_for(lambda: all(map(has_ended, family)), 60)
 
 
-def results(folder):
-    files = [folder / "metrics.csv", *folder.glob("tables/*"), *folder.glob("masks/*/*")]
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
-
-
 def with_room_for(size_bytes, *command, cwd):
     """Past this size a write fails, as it does on a full disk."""
 
@@ -66,16 +53,16 @@ def test_a_killed_training_goes_on_from_its_epoch_to_the_same_results(demo, tmp_
     min((folder / "cache" / "train_patch_network").iterdir()).unlink()  # one fold of two
     arguments = ["--out", folder, "--only", "07"]
     process = start(*arguments, cwd=tmp_path)
-    wait_for(lambda: any(folder.glob("cache/*/*.checkpoints/*/[!.]*")) or process.poll() is not None)
+    wait_for(lambda: any(folder.glob("cache/*/*.checkpoints/[!.]*.npz")) or process.poll() is not None)
     second = runall(*arguments, cwd=tmp_path)
     kill(process)
     assert second.returncode == 2 and "Another run is writing" in second.stderr
 
-    (checkpoint,) = folder.glob("cache/*/*.checkpoints/*/[!.]*")
+    (checkpoint,) = folder.glob("cache/*/*.checkpoints/[!.]*.npz")
     epochs = len(load(checkpoint)["history"])
     resumed = runall(*arguments, cwd=tmp_path)
     assert resumed.returncode == 0, resumed.stderr
-    assert f"epoch {epochs} was the last to finish" in resumed.stdout
+    assert f"epoch {epochs} was the last one saved" in resumed.stdout
     assert "Out of date" not in resumed.stdout
     assert results(folder) == results(demo.folder)
     assert not [*folder.rglob(".partial*"), *folder.rglob("*.checkpoints")]

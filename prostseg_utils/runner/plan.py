@@ -75,7 +75,8 @@ class Plan:
         return Cache(self.folder / "cache", lock=partial(locked, self.folder))
 
     def kept(self, cohort: Cohort) -> tuple[Lazy[Volume], Lazy[Volume]]:
-        """A cohort's images and labels, copied into the cache of a claimed folder. Workers read them there."""
+        """A cohort's images and labels, copied into the cache. Workers read them there."""
+        self.claim_folder()
         copies = {
             name: Deferred(_unchanged, (cohort.scans.entries[name], name, summary.checksum), identity=summary.checksum)
             for name, summary in cohort.summaries.items()

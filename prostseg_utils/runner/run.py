@@ -44,7 +44,6 @@ class Run:
         _leave_notebooks_folder(out)
         plan = Plan.make(data, profile, out, overrides)
         plan.require_inputs(notebook)
-        plan.claim_folder()
         self.notebook, self.plan = notebook, plan
         self.parameters, self.folder, self.split = plan.parameters, plan.folder, plan.split
         self.images, self.labels = plan.kept(plan.cases)

@@ -1,5 +1,6 @@
 from prostseg_utils.data.cohort import read_cohort
-from prostseg_utils.data.duplicates import twins
+from prostseg_utils.data.duplicates import thumbnail, twins
+from prostseg_utils.data.lazy import each
 from prostseg_utils.data.resample import to_working_grid
 
 
@@ -7,7 +8,8 @@ def test_a_resized_and_rescaled_copy_is_found(phantoms):
     images = {name: image for name, (image, _) in phantoms.items()}
     original, stranger = images["Phantom03"], images.pop("Phantom04")
     finer = to_working_grid(original, original.grid.working(tuple(original.grid.spacing_mm / (1, 2, 2))))
-    assert twins(images, {"copy": finer.with_voxels(finer.voxels // 8), "new": stranger}) == {"copy": "Phantom03"}
+    second = {"copy": finer.with_voxels(finer.voxels // 8), "new": stranger}
+    assert twins(each(thumbnail, images), each(thumbnail, second)) == {"copy": "Phantom03"}
 
 
 def test_the_eleven_scans_that_two_challenges_share(real_data, tmp_path):

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import keras
@@ -78,6 +79,27 @@ def test_folding_the_norms_keeps_the_encoders_outputs():
     inputs, picture = keras.Input((16, 16, 3)), rng.normal(size=(2, 16, 16, 3))
     plain, folded = (keras.Model(inputs, ResNet34(weights, fold).stem(inputs))(picture) for fold in (False, True))
     np.testing.assert_allclose(folded, plain, atol=1e-4)
+
+
+def test_a_loaded_network_has_no_batch_norms_and_predicts_the_same(monkeypatch):
+    monkeypatch.setattr(saving, "fastest_policy", lambda: "float32")
+    rng, model = np.random.default_rng(0), unet.patch_unet((4, 8, 8), (4, 8, 8), batch_norm=True)
+    for norm in (layer for layer in model.layers if isinstance(layer, keras.layers.BatchNormalization)):
+        norm.set_weights([rng.uniform(0.5, 1.5, weights.shape) for weights in norm.get_weights()])
+    loaded, inputs = saving.from_bytes(saving.to_bytes(model)), rng.normal(size=(2, 4, 8, 8, 1))
+    assert not any(isinstance(layer, keras.layers.BatchNormalization) for layer in loaded.layers)
+    np.testing.assert_allclose(loaded(inputs), model(inputs), rtol=1e-3, atol=1e-7)
+
+
+def test_fine_tuning_learns_under_a_gpus_loss_scaling():
+    keras.utils.set_random_seed(0)
+    keras.config.set_dtype_policy("mixed_float16")
+    model, inputs = unet.average_pooling_unet((8, 8, 1), (8,)), np.random.default_rng(0).normal(size=(4, 8, 8, 1))
+    optimizer = partial(FineTuningAdam, encoder_rate=0.25, centre_gradients=True)
+    recipe = {"loss": "cross_entropy", "learning_rate": 2e-2, "epochs": 40, "optimizer": optimizer}
+    history = training.fit(model, lambda _: iter([(inputs, np.float32(inputs > 0))]), **recipe)
+    assert isinstance(model.optimizer, keras.optimizers.LossScaleOptimizer)
+    assert history[-1]["loss"] < history[0]["loss"] / 3
 
 
 def test_each_slice_gets_its_neighbours():

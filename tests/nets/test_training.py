@@ -11,9 +11,12 @@ LABELS = INPUTS[..., 0] > 0
 EPOCH = batches.shuffled(INPUTS, LABELS, 4)
 
 
-def small_network():
+def small_network(policy="float32"):
     keras.utils.set_random_seed(0)
-    return unet.average_pooling_unet((8, 8, 1), (8,))
+    keras.config.set_dtype_policy(policy)
+    model = unet.average_pooling_unet((8, 8, 1), (8,))
+    keras.config.set_dtype_policy("float32")
+    return model
 
 
 def test_losses_by_hand():
@@ -36,26 +39,28 @@ def test_stops_by_min_delta_yet_keeps_the_best_weights():
     losses = [row["val_loss"] for row in training.fit(model, EPOCH, noisy, **recipe)]
     assert len(losses) == 26
     assert min(losses) < min(losses[0], losses[-1])
+    model.reset_metrics()
     assert model.test_on_batch(*noisy[0], return_dict=True)["loss"] == pytest.approx(min(losses))
 
 
-def test_a_resumed_training_ends_where_an_unbroken_one_does():
+@pytest.mark.parametrize("policy", ["float32", "mixed_float16"])
+def test_a_resumed_training_ends_where_an_unbroken_one_does(policy):
     class StopsOnce:
         state = None
 
-        def restore(self):
+        def restore(self, precision):
             return self.state
 
         def epoch_done(self, state, epochs):
             if len(state["history"]) == 3:
-                self.state = copy.deepcopy(state)
+                self.state = copy.deepcopy(state | {"variables": list(state["variables"])})
                 raise KeyboardInterrupt
 
     recipe = {"loss": "dice", "learning_rate": 1e-2, "epochs": 6, "cosine_decay": True}
-    unbroken, resumed, watcher = small_network(), small_network(), StopsOnce()
+    unbroken, resumed, watcher = small_network(policy), small_network(policy), StopsOnce()
     expected = training.fit(unbroken, EPOCH, **recipe)
     with pytest.raises(KeyboardInterrupt):
-        training.fit(small_network(), EPOCH, **recipe, watcher=watcher)
+        training.fit(small_network(policy), EPOCH, **recipe, watcher=watcher)
     assert training.fit(resumed, EPOCH, **recipe, watcher=watcher) == [pytest.approx(row) for row in expected]
     for ours, theirs in zip(resumed.get_weights(), unbroken.get_weights(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)

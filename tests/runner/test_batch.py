@@ -13,6 +13,7 @@ from prostseg_utils.data.io import write_volume
 from prostseg_utils.data.labels import read_mask
 from prostseg_utils.errors import InputError
 from prostseg_utils.runner.batch import name_scans, segment_files
+from prostseg_utils.runner.volumes_table import Finding
 from prostseg_utils.segmenter.result import Segmentation
 
 
@@ -80,7 +81,7 @@ def test_later_calls_add_rows_and_keep_the_users_columns(tmp_path):
     header, row = (out / "volumes.csv").read_text().splitlines()
     (out / "volumes.csv").write_text(f"{header},note\r\n{row},checked\r\n,,,\r\n", encoding="utf-8-sig", newline="")
     results = segment([tmp_path / "=a.mha", scan(tmp_path / "b.mha")], out)
-    assert all(isinstance(result, Segmentation) for result in results.values())
+    assert all(isinstance(result, Finding) for result in results.values())
     assert {case: row["note"] for case, row in rows(out).items()} == {"'=a": "checked", "b": ""}
 
 
@@ -145,7 +146,7 @@ def test_nothing_is_overwritten_but_a_scans_own_results(tmp_path):
 def test_a_bad_scan_does_not_stop_the_rest(tmp_path):
     (tmp_path / "a.nii").write_text("not a scan")
     results = segment([tmp_path / "a.nii", tmp_path / "absent.nii", scan(tmp_path / "b.mha")], tmp_path / "out")
-    assert [type(result) for result in results.values()] == [InputError, InputError, Segmentation]
+    assert [type(result) for result in results.values()] == [InputError, InputError, Finding]
     assert list(rows(tmp_path / "out")) == ["b"]
 
 

@@ -6,12 +6,13 @@ import sys
 
 import numpy as np
 import pytest
-from distributed import LocalCluster
 
+from prostseg_utils.data.lazy import each
 from prostseg_utils.runner import fingerprint as fingerprinting
 from prostseg_utils.runner import watch
 from prostseg_utils.runner.cache import Cache
-from prostseg_utils.runner.fingerprint import fingerprint
+from prostseg_utils.runner.fingerprint import fingerprint, uses_keras
+from prostseg_utils.shape.search import search
 
 STEP = """
 GAIN = 2
@@ -108,9 +109,9 @@ def test_a_failure_names_the_item(tmp_path):
 def test_a_stopped_step_finds_its_checkpoint(tmp_path):
     def train():
         watcher = watch.Watch("net")
-        if state := watcher.restore():
+        if state := watcher.restore("float32"):
             return state["history"]
-        watcher.epoch_done({"history": [{"loss": 0.5}]}, epochs=2)
+        watcher.epoch_done({"precision": "float32", "history": [{"loss": 0.5}]}, epochs=2)
         raise RuntimeError("stopped")
 
     with pytest.raises(RuntimeError, match="stopped"):
@@ -119,13 +120,38 @@ def test_a_stopped_step_finds_its_checkpoint(tmp_path):
     assert not list(tmp_path.rglob("*.checkpoints"))
 
 
-def test_dask_workers_do_the_work(tmp_path):
-    def where(x):
-        return x + 1, os.getpid()
+def test_a_checkpoint_of_another_precision_is_passed_over(tmp_path):
+    def train():
+        watch.Watch("net").epoch_done({"precision": "mixed_float16", "history": [{"loss": 0.5}]}, epochs=2)
+        return [bool(watch.Watch("net").restore(precision)) for precision in ("mixed_float16", "float32")]
 
-    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
-        results = Cache(tmp_path, cluster.scheduler_address).map(where, {"a": 1, "b": 2})
-        assert results == {name: (x, cluster.workers[0].pid) for name, x in (("a", 2), ("b", 3))}
+    assert Cache(tmp_path).call(train) == [True, False]
+
+
+def test_steps_that_use_keras_are_known_without_importing_it():
+    def trains():
+        from prostseg_utils.segmenter.train import train_network
+
+        return train_network
+
+    def samples():
+        from prostseg_utils.nets import batches
+
+        return batches
+
+    assert uses_keras(trains)
+    assert not uses_keras(samples) and not uses_keras(search)
+
+
+def test_a_lazy_input_counts_by_what_it_is_made_from(tmp_path):
+    def scaled(x, factor):
+        return x * factor
+
+    def stamped(x):
+        return x, os.urandom(8)
+
+    first, again, other = (Cache(tmp_path).map(stamped, each(scaled, {"a": 2}, factor=n)) for n in (3, 3, 4))
+    assert first == again and (first["a"][0], other["a"][0]) == (6, 8)
 
 
 def test_code_edited_after_it_was_imported_is_not_trusted(monkeypatch):

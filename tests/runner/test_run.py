@@ -7,9 +7,13 @@ from filelock import FileLock
 from support import small_scan, write_cohort
 
 from prostseg_utils.cli import main
+from prostseg_utils.data.lazy import each
+from prostseg_utils.data.volume import Volume
 from prostseg_utils.errors import InputError
+from prostseg_utils.runner.hosted import run_here
 from prostseg_utils.runner.pipeline import _note_cut_glands
 from prostseg_utils.runner.plan import Plan
+from prostseg_utils.runner.progress import TO_TERMINAL
 from prostseg_utils.runner.report import write_report
 from prostseg_utils.runner.run import Run
 
@@ -78,13 +82,14 @@ def test_two_open_notebooks_cannot_mix_their_results():
 
 def test_a_locked_folder_keeps_out_the_command_and_a_notebook(capsys):
     run = Run("00_overview", overrides=FEW)
+    before = sorted(run.folder.rglob("[!.]*"))
     with FileLock(run.folder / ".lock"):
         assert main(["run", "--only", "00", "--set", *FEW]) == 2
         assert "Another run is writing" in capsys.readouterr().err
         for step in (lambda: run.save_arrays({"x": 1}, "a"), lambda: run.cached(small_scan), run.finish):
             with pytest.raises(InputError, match="Another run is writing"):
                 step()
-    assert [path.name for path in run.folder.glob("[!.]*")] == ["run.json"]
+    assert sorted(run.folder.rglob("[!.]*")) == before
 
 
 def listed_cohort(folder, splits):
@@ -105,6 +110,39 @@ def test_a_changed_scan_or_given_split_outdates_the_results(tmp_path):
     assert Plan.make(data, None, None, []).current_notebooks() == ["00_overview"]
     write_cohort(tmp_path / "data", {"p3": small_scan(99)})
     assert Plan.make(data, None, None, []).current_notebooks() == []
+
+
+def test_an_open_notebook_keeps_the_scans_that_it_checked(tmp_path):
+    data = listed_cohort(tmp_path / "data", [""] * 6)
+    plan = Plan.make(data, None, "other", [])
+    run, _ = Run("00_overview", data), plan.cases
+    write_cohort(tmp_path / "data", {"p3": small_scan(99)})
+    assert np.array_equal(run.images["p3"].voxels, small_scan(3)[0].voxels)
+    with pytest.raises(InputError, match="files of p3 changed"):
+        plan.kept(plan.cases)
+
+
+def test_a_step_on_saved_masks_follows_their_files():
+    def size(mask):
+        return int(mask.voxels.sum())
+
+    run = Run("01_preprocessing", overrides=FEW)
+    run.save_masks(run.labels, "mine")
+    masks = run.load_masks("mine")
+    assert run.map(size, masks)["Phantom00"] == size(run.labels["Phantom00"]) > 0
+    run.save_masks(each(Volume.above, run.labels, threshold=1), "mine")
+    assert run.map(size, masks)["Phantom00"] == 0
+
+
+def test_a_cell_runs_other_notebooks_and_shows_the_report(capsys, monkeypatch):
+    plan = Run("00_overview", overrides=FEW).plan
+    assert "thesis_3_1" in run_here(["0"], plan, FEW, None).data
+    assert "[1/1] 00_overview" in capsys.readouterr().out
+    with pytest.raises(RuntimeError, match="The run stopped"):
+        run_here(99, plan, FEW, None)
+    assert "No notebook 99" in capsys.readouterr().out
+    monkeypatch.setenv(TO_TERMINAL, "1")
+    assert run_here("all", plan, FEW, None) is None
 
 
 def test_inputs_in_the_runs_folder_are_refused(tmp_path):

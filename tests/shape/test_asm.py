@@ -77,8 +77,9 @@ def test_profiles_are_spaced_in_millimetres(scale):
     np.testing.assert_allclose(profiles, np.outer((1, 2, 3), np.arange(-4, 5) * 0.5 / scale), atol=0.01)
 
 
-def test_selection_is_dbscans_at_the_stated_epsilon():
-    profiles = np.random.default_rng(0).normal(size=(6, 14, 3))
+@pytest.mark.parametrize("scans", [6, 14])
+def test_selection_is_dbscans_at_the_stated_epsilon(scans):
+    profiles = np.random.default_rng(0).normal(size=(6, scans, 3))
     for landmark, ours in zip(profiles, select_similar(profiles, (4, 8)), strict=True):
         labellings = (DBSCAN(eps * 1.000001, min_samples=1).fit_predict(landmark) for eps in np.sort(pdist(landmark)))
         largest = [labels == np.bincount(labels).argmax() for labels in labellings]
@@ -93,7 +94,15 @@ def test_the_cost_is_a_mahalanobis_distance(kind):
     features = profile_features(grey[0], kind)
     inverse = np.linalg.inv(shrunk_covariance(np.cov(features.T), 0.1))
     expected = mahalanobis(profile_features(candidate[0, 0], kind), features.mean(axis=0), inverse) ** 2
-    assert fit_appearance(grey, kind, 1, (5, 20), 0.1).cost(candidate).item() == pytest.approx(expected)
+    assert fit_appearance(grey.swapaxes(0, 1), kind, 1, (5, 20), 0.1).cost(candidate).item() == pytest.approx(expected)
+
+
+def test_landmarks_fitted_in_parts_give_the_same_model(monkeypatch):
+    grey = list(np.random.default_rng(0).normal(size=(12, 50, 9)))
+    whole = fit_appearance(grey, "grey", 1, (5, 9), 0.1)
+    monkeypatch.setattr("prostseg_utils.shape.appearance.MOST_PROFILES_AT_ONCE", 100)
+    parts = fit_appearance(grey, "grey", 1, (5, 9), 0.1)
+    np.testing.assert_allclose(parts.cost(grey[0][:, None]), whole.cost(grey[0][:, None]))
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +118,7 @@ def learned(phantoms):
     ]
     return SimpleNamespace(
         model=fit_shape_model(shapes[:16], 0.98, "angles"),
-        grey=np.stack(grey[:16], axis=1),
+        grey=grey[:16],
         unseen=list(zip(images, labels, shapes, strict=True))[16:],
     )
 
