@@ -1,133 +1,130 @@
-"""Time each stage against the usual library or the plain way, on the scans given.
+"""Each stage beside its peers, and whether their results agree."""
 
-    python benchmarks/stages.py IMAGE LABEL [IMAGE LABEL ...]
-
-Run it on an idle machine. Each figure is the best of three, or a single run if that takes over 5 s.
-"""
-
-import logging
+import os
+import shutil
 import sys
-import time
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-import alphashape
 import numpy as np
-import SimpleITK as sitk
-import surface_distance
+from measure import command, heading, median_of, row, shown, side
 from scipy import ndimage
-from skimage.morphology import ball
-from sklearn.cluster import DBSCAN
 
 from prostseg_utils.data.files import read_volume
-from prostseg_utils.data.io import to_itk
-from prostseg_utils.data.labels import read_mask
-from prostseg_utils.data.resample import to_working_grid
-from prostseg_utils.metrics.scores import score
-from prostseg_utils.nets.batches import warp
-from prostseg_utils.preprocess.bias_field import body_mask, fit_bias_field, remove_bias_field, shrink
-from prostseg_utils.preprocess.masks import close
-from prostseg_utils.shape.appearance import select_similar
-from prostseg_utils.shape.directions import ray_directions
-from prostseg_utils.shape.profiles import ProfileSampler, outward_normals
-from prostseg_utils.shape.rays import outermost_hits
-from prostseg_utils.shape.surface import alpha_shape, isotropic_grid, surface_points, thin_out
+from prostseg_utils.metrics.scores import dice
+
+PROSTSEG = Path(sys.executable).with_name("prostseg")
+SIZES = ("small", "large")
 
 
-def seconds(function):
-    times = []
-    while len(times) < 3 and sum(times) < 5:
-        started = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - started)
-    return min(times)
+@dataclass(frozen=True)
+class Stage:
+    """`gap` measures how far our result is from a peer's, in the words of `unit`, and may reach `most_gap`."""
+
+    title: str
+    peers: dict[str, str]
+    gap: Callable[[np.ndarray, np.ndarray], float]
+    unit: str
+    most_gap: float
 
 
-def n4(image, _label):
-    def ours():
-        small = shrink(image, 5)
-        remove_bias_field(image, fit_bias_field(small, body_mask(small, 0.1, 5), (50,) * 4))
-
-    def usual():
-        full = sitk.Cast(to_itk(image), sitk.sitkFloat32)
-        small, corrector = sitk.Shrink(full, (4, 4, 1)), sitk.N4BiasFieldCorrectionImageFilter()
-        corrector.Execute(small, sitk.OtsuThreshold(small, 0, 1))
-        return full / sitk.Exp(corrector.GetLogBiasFieldAsImage(full))
-
-    return "N4", "SimpleITK, shrunk 4× in-plane", ours, usual
+def largest(a: np.ndarray, b: np.ndarray) -> float:
+    return float(np.abs(np.subtract(a, b, dtype=float)).max())
 
 
-def alpha(_image, label):
-    points = thin_out(surface_points(label, 0.5), 3000) + np.random.default_rng(0).normal(0, 0.01, (3000, 3))
-    return "Alpha shape", "alphashape", lambda: alpha_shape(points, 25), lambda: alphashape.alphashape(points, 1 / 25)
+def between_points(a: np.ndarray, b: np.ndarray) -> float:
+    return float(np.nanmean(np.linalg.norm(a - b, axis=1)))
 
 
-def rays(_image, label):
-    mesh, directions = alpha_shape(thin_out(surface_points(label, 0.5), 3000), 25), ray_directions((1, 2, 4, 8))
-    origins = mesh.vertices.mean(axis=0) + 4 * np.eye(4, 3)
-    every = np.repeat(origins, len(directions), axis=0), np.tile(directions, (4, 1))
-    return (
-        "Outermost hits",
-        "trimesh with Embree, all hits",
-        lambda: outermost_hits(mesh.copy(), origins, directions),
-        lambda: mesh.copy().ray.intersects_location(*every),
-    )
+def shading(a: np.ndarray, b: np.ndarray) -> float:
+    """The spread of the log ratio, in tissue."""
+    tissue = (b > np.percentile(b, 30)) & (a > 0)
+    return float(np.log(a[tissue] / b[tissue]).std())
 
 
-def selection(image, label):
-    points = thin_out(surface_points(label, 0.5), 1544)
-    sampler, normals, rng = ProfileSampler(image, 0.5, 1), outward_normals(points, 20), np.random.default_rng(0)
-    profiles = np.stack([sampler(points + rng.normal(0, 2, 3), normals, 8) for _ in range(30)], axis=1)
-
-    def usual():
-        for landmark in profiles:
-            low, high = 0, np.linalg.norm(np.ptp(landmark, axis=0)) + 1
-            for _ in range(12):
-                size = np.bincount(DBSCAN((low + high) / 2, min_samples=1).fit_predict(landmark)).max()
-                if 5 <= size <= 20:
-                    break
-                low, high = ((low + high) / 2, high) if size < 5 else (low, (low + high) / 2)
-
-    return "Profile selection", "scikit-learn's DBSCAN, bisecting ε", lambda: select_similar(profiles, (5, 20)), usual
+def not_nested(a: np.ndarray, b: np.ndarray) -> float:
+    """The two stop at different ε, so one cluster should hold the other."""
+    return float(((a & ~b).any(axis=1) & (b & ~a).any(axis=1)).mean())
 
 
-def closing(_image, label):
-    fine = to_working_grid(label, isotropic_grid(label.grid, surface_points(label, 0.5), 0.5, 3))
-    return (
-        "Closing",
-        "SciPy",
-        lambda: close(fine.voxels, 2, fine.grid.spacing_mm),
-        lambda: ndimage.binary_closing(fine.voxels, ball(4)),
-    )
+STAGES = {
+    "reading": Stage("Reading a NIfTI file", {"itk_reading": "SimpleITK"}, largest, "at most", 0),
+    "n4": Stage("N4", {"itk_n4": "SimpleITK, shrunk 4× in-plane"}, shading, "in log gain", 0.25),
+    "landmarks": Stage(
+        "Mask → landmarks", {"alphashape_landmarks": "`alphashape`, rays on every triangle"}, between_points, "mm", 1.5
+    ),
+    "selection": Stage("Profile selection", {"dbscan_selection": "DBSCAN, bisecting ε"}, not_nested, "differ", 0.1),
+    "asm": Stage("ASM search", {"loop_asm": "A loop over landmarks"}, between_points, "mm", 0.5),
+    "closing": Stage("Closing", {"scipy_closing": "SciPy"}, largest, "at most", 0),
+    # MedPy and MONAI measure between voxel centres and do not weight by area, so they may be a slice off.
+    "metrics": Stage(
+        "All metrics",
+        {"deepmind_metrics": "`surface-distance`", "monai_metrics": "MONAI", "medpy_metrics": "MedPy"},
+        largest,
+        "mm at most",
+        4,
+    ),
+    "warping": Stage("Warping a patch", {"scipy_warping": "SciPy"}, largest, "at most", 1e-3),
+    "sliding": Stage("Sliding-window map", {"monai_sliding": "MONAI"}, largest, "at most", 0.05),
+}
 
 
-def augmentation(image, _label):
-    slab, matrix = image.voxels[:16].astype(np.float32), np.array([[0.98, -0.17], [0.17, 0.98]])
-    return (
-        "Warping a patch",
-        "SciPy",
-        lambda: warp(slab, (96, 96), np.array([128.0, 128.0]), matrix),
-        lambda: [ndimage.affine_transform(p, matrix, 80, (96, 96), order=1, mode="reflect") for p in slab],
-    )
+def compare_stages(inputs: Path, peers: Path, names: list[str]) -> bool:
+    """True if every result agrees with its peers'."""
+    heading("Stage", "Scan", "Ours", "Peer", "Its time", "Speed-up", "Difference")
+    agreed = True
+    for name, stage in ((name, STAGES[name]) for name in names if name in STAGES):
+        for size in SIZES:
+            ours = side(sys.executable, "ours.py", name, inputs / size)
+            for task, peer in stage.peers.items():
+                theirs = side(peers, "peers.py", task, inputs / size)
+                gap = stage.gap(ours.output, theirs.output)
+                agreed &= gap <= stage.most_gap
+                verdict = f"{gap:.2g} {stage.unit}{'' if gap <= stage.most_gap else ': DISAGREES'}"
+                row(stage.title, size, ours, peer, theirs, f"{theirs.seconds / ours.seconds:.1f}×", verdict)
+    for size in SIZES if "reconstruction" in names else ():
+        ours, label = side(sys.executable, "ours.py", "reconstruction", inputs / size), inputs / size / "label.nii.gz"
+        row("Landmarks → mask", size, ours, "", "", "", f"Dice {dice(ours.output, read_volume(label).voxels > 0):.3f}")
+    return agreed and ("n4" not in names or _recovers_known_fields(inputs, peers))
 
 
-def scoring(_image, label):
-    moved = label.with_voxels(np.roll(label.voxels, (1, 3, 2), (0, 1, 2)))
+def _recovers_known_fields(inputs: Path, peers: Path) -> bool:
+    errors: dict[str, list[float]] = {"uncorrected": [], "ours": [], "SimpleITK": []}
+    for folder in sorted(inputs.glob("phantom*")):
+        scan = read_volume(folder / "scan.nii.gz").voxels
+        body, unbiased = ndimage.binary_erosion(scan > 0.1 * scan.mean()), scan / np.load(folder / "field.npy")
+        sides = [side(sys.executable, "ours.py", "n4", folder), side(peers, "peers.py", "itk_n4", folder)]
+        for spreads, corrected in zip(errors.values(), [scan, *(s.output for s in sides)], strict=True):
+            spreads.append(np.log(corrected[body] / unbiased[body]).std())
+    means = {name: float(np.mean(spreads)) for name, spreads in errors.items()}
+    print("\nSpread of the log field left in phantoms:", ", ".join(f"{k} {v:.3f}" for k, v in means.items()))
+    return means["ours"] <= means["SimpleITK"]
 
-    def usual():
-        distances = surface_distance.compute_surface_distances(label.voxels, moved.voxels, label.grid.spacing_mm)
-        surface_distance.compute_robust_hausdorff(distances, 95)
-        surface_distance.compute_dice_coefficient(label.voxels, moved.voxels)
 
-    return "Scoring", "surface-distance", lambda: score(moved, label), usual
-
-
-if __name__ == "__main__":
-    logging.disable(logging.WARNING)
-    for image_path, label_path in zip(sys.argv[1::2], sys.argv[2::2], strict=True):
-        image = read_volume(Path(image_path))
-        label = read_mask(Path(label_path), on=image.grid)
-        print(f"\n{Path(image_path).name}: {image.grid}, {label.volume_ml:.0f} mL")
-        for stage in (n4, alpha, rays, selection, closing, augmentation, scoring):
-            name, rival, ours, usual = stage(image, label)
-            ours_s, usual_s = seconds(ours), seconds(usual)
-            print(f"| {name} | {rival} | {1e3 * ours_s:.1f} ms | {1e3 * usual_s:.1f} ms | {usual_s / ours_s:.1f}× |")
+def compare_segmenting(cohort: Path, inputs: Path, peers: Path) -> bool:
+    """Whole processes. nnU-Net is untrained, so the check is of our mask against the label."""
+    folders = {f"nnUNet_{part}": str(inputs / "nnunet" / part) for part in ("raw", "preprocessed", "results")}
+    shutil.rmtree(inputs / "nnunet", ignore_errors=True)
+    planned = command(peers, Path(__file__).with_name("nnunet_model.py"), cohort, environment=os.environ | folders)
+    print(f"\nnnU-Net planned {int(planned.output.splitlines()[-1]) / 1e6:.1f} M parameters.")
+    heading("Scan", "Command", "Function", "Dice", "nnU-Net", "Speed-up", "Without mirroring", "Speed-up")
+    scores = []
+    for size in SIZES:
+        scan, label = inputs / size / "scan.nii.gz", read_volume(inputs / size / "label.nii.gz")
+        with tempfile.TemporaryDirectory() as folder:
+            ours = median_of([command(PROSTSEG, "segment", scan, "-o", Path(folder, str(n))) for n in range(5)])
+            scores.append(dice(read_volume(Path(folder, "0", scan.name)).voxels > 0, label.voxels > 0))
+            function = side(sys.executable, "ours.py", "segmenting", inputs / size)
+            cells = [label.grid, ours, shown(function.seconds), f"{scores[-1]:.3f}"]
+            shutil.copy(scan, Path(folder, "scan_0000.nii.gz"))
+            predict = [peers.with_name("nnUNetv2_predict"), "-i", folder, "-d", 1, "-c", "3d_fullres", "-f", 0]
+            for number, options in enumerate(([], ["--disable_tta"])):
+                out = Path(folder, f"nnunet{number}")
+                theirs = command(*predict, "-o", out, "-device", "cpu", *options, environment=os.environ | folders)
+                assert read_volume(out / scan.name).grid.shape == label.grid.shape
+                cells += [theirs, f"{theirs.seconds / ours.seconds:.0f}×"]
+        row(*cells)
+    print(f"\n`prostseg --help`: {shown(median_of([command(PROSTSEG, '--help') for _ in range(5)]).seconds)}")
+    return min(scores) > 0.8

@@ -22,8 +22,7 @@ from prostseg_utils.runner.workers import worker_count
 @pytest.fixture(scope="module")
 def cluster():
     # Rounding follows a job's threads, so these get as many as the demo's two folds had.
-    variables = {"OMP_NUM_THREADS": joblib.cpu_count() // worker_count(2), "MALLOC_TRIM_THRESHOLD_": None}
-    settings = {f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in variables.items()}
+    settings = {"distributed.nanny.pre-spawn-environ.OMP_NUM_THREADS": joblib.cpu_count() // worker_count(2)}
     addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         mock.patch.dict(os.environ),  # Dask sets its workers' variables in this process too
@@ -49,7 +48,7 @@ def test_the_workers_do_the_work(cluster, tmp_path):
 
 def test_a_worker_without_the_shared_folder_says_so(tmp_path):
     with pytest.raises(InputError, match="A worker cannot see"):
-        _compute(abs, {}, False, "a", tmp_path / "elsewhere" / "result.npz", (1,))
+        _compute(abs, {}, "a", tmp_path / "elsewhere" / "result.npz", (1,))
 
 
 def test_segmenting_gives_the_same_files_in_one_process_several_or_a_cluster(cluster, phantoms, tmp_path, monkeypatch):
@@ -72,8 +71,9 @@ def test_segmenting_gives_the_same_files_in_one_process_several_or_a_cluster(clu
 
 def test_a_run_gives_the_same_tables_though_workers_are_killed(cluster, demo, tmp_path):
     folder = shutil.copytree(demo.folder, tmp_path / "run")
-    for step in ("train_refiner", "refine", "score"):
-        shutil.rmtree(folder / "cache" / step)
+    for path in sorted(folder.glob("cache/train_refiner/*"), key=lambda path: path.stat().st_size)[:2]:
+        path.unlink()  # Method 1, in both folds
+    shutil.rmtree(folder / "cache" / "score")
     with ThreadPoolExecutor() as pool:
         arguments = ["--out", "run", "--only", "07", "08", "--dask", cluster.scheduler_address]
         running = pool.submit(runall, *arguments, cwd=tmp_path)

@@ -20,6 +20,7 @@ from prostseg_utils.data.volume import Volume
 from prostseg_utils.errors import InputError
 from prostseg_utils.metrics.scores import dice
 from prostseg_utils.preprocess.intensity import network_input
+from prostseg_utils.preprocess.masks import clean_up
 from prostseg_utils.runner.notebooks import NOTEBOOKS
 from prostseg_utils.runner.run import Run
 
@@ -101,7 +102,8 @@ def test_02_and_03_store_the_networks_that_made_their_masks(demo, record, method
         grid = image.grid.working((image.grid.spacing_mm[0], 1.5, 1.5), (image.grid.shape[0], 64, 64))
     model = keras.saving.load_model(demo.folder / "models" / f"{method}.keras")
     inputs = network_input(to_working_grid(image, grid), (0, 255)).reshape(-1, *model.input_shape[1:])
-    mask = to_scan_grid(Volume(model.predict_on_batch(inputs).reshape(grid.shape), grid), image.grid).above(0.5)
+    probability = to_scan_grid(Volume(model.predict_on_batch(inputs).reshape(grid.shape), grid), image.grid)
+    mask = clean_up(probability.above(0.5))
     assert dice(mask.voxels, read_mask(demo.folder / "masks" / method / f"{case}.nii.gz").voxels) > 0.97
 
 

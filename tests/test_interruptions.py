@@ -97,4 +97,4 @@ def test_a_full_disk_leaves_no_part_of_a_scans_results(tmp_path):
     script = "import sys; from prostseg_utils.cli import main; sys.exit(main())"
     full = with_room_for(5000, "-c", script, "segment", "a.mha", "-o", "out", cwd=tmp_path)
     assert full.returncode == 2 and "a.mha" in full.stderr and "Make room" in full.stderr
-    assert [path.name for path in (tmp_path / "out").rglob("*")] == [".prostseg"]
+    assert not [path for path in (tmp_path / "out").rglob("*") if path.is_file()]

@@ -11,6 +11,11 @@ FIELD_MM = (78, 136, 136)
 
 def make_phantom(seed: int, index: int) -> tuple[Volume, Volume]:
     """One image and its gland mask. Size, shape, spacing, tilt, contrast, bias and noise all vary."""
+    return make_biased_phantom(seed, index)[:2]
+
+
+def make_biased_phantom(seed: int, index: int) -> tuple[Volume, Volume, np.ndarray]:
+    """The same, and the bias field that it was given."""
     rng = np.random.default_rng([seed, index])
     grid = _random_grid(rng)
     points = grid.indices_to_frame(np.moveaxis(np.indices(grid.shape), 0, -1)).astype(np.float32)
@@ -24,7 +29,7 @@ def make_phantom(seed: int, index: int) -> tuple[Volume, Volume]:
     bias = np.exp(0.12 * _smooth_noise(rng, grid, 70) - rng.uniform(0, 0.7) * coil_distance_mm / 70)
     real, imaginary = rng.normal(0, rng.uniform(0.02, 0.045), (2, *grid.shape))
     magnitude = np.hypot(tissue * bias / bias.mean() + real, imaginary)  # Rician noise
-    return Volume((magnitude * rng.uniform(400, 1500)).astype(np.uint16), grid), Volume(gland, grid)
+    return Volume((magnitude * rng.uniform(400, 1500)).astype(np.uint16), grid), Volume(gland, grid), bias
 
 
 def _random_grid(rng: np.random.Generator) -> Grid:

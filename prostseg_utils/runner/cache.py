@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import threading
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -17,10 +16,7 @@ from prostseg_utils.runner.hardware import gpu_cards
 from prostseg_utils.runner.progress import Progress
 from prostseg_utils.runner.storing import find, store
 from prostseg_utils.runner.watch import RUNNING_STEP
-from prostseg_utils.runner.workers import Result, Row, on_cards, on_cores, on_dask, worker_count
-
-# Keras's seed and precision belong to the process, and a Dask worker may have several threads.
-_KERAS_IN_USE = threading.Lock()
+from prostseg_utils.runner.workers import Result, Row, in_a_child, on_cards, on_cores, on_dask, worker_count
 
 
 @dataclass
@@ -61,9 +57,9 @@ class Cache:
 
     def _run(self, function: Callable[..., Any], settings: dict[str, Any], jobs: list[Row], items: int) -> None:
         network = uses_keras(function)
-        job, workers = partial(_compute, function, settings, network), worker_count(items)
+        job, workers = partial(_compute, function, settings), worker_count(items)
         if self.dask_address and items > 1:
-            finished, workers = on_dask(job, jobs, self.dask_address), 1
+            finished, workers = on_dask(partial(in_a_child, job) if network else job, jobs, self.dask_address), 1
         elif network and (cards := gpu_cards()):
             finished, workers = on_cards(job, jobs, cards), len(cards)
         else:
@@ -74,9 +70,7 @@ class Cache:
                 progress.update(done, len(jobs))
 
 
-def _compute(
-    function: Callable[..., Any], settings: dict[str, Any], network: bool, name: str, path: Path, arguments: Row
-) -> None:
+def _compute(function: Callable[..., Any], settings: dict[str, Any], name: str, path: Path, arguments: Row) -> None:
     """Runs in a worker, which reads its own inputs and writes its own result."""
     if not path.parent.is_dir():
         raise InputError(f"A worker cannot see {path.parent}. Give --out a folder that every machine has at that path.")
@@ -85,8 +79,7 @@ def _compute(
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", threads)
     token = RUNNING_STEP.set((name, path.with_suffix(".checkpoints")))
     try:
-        with _KERAS_IN_USE if network else nullcontext():
-            store(function(*map(resolved, arguments), **settings), path)
+        store(function(*map(resolved, arguments), **settings), path)
     except Exception as error:
         if name:
             error.add_note(f"While working on {name}.")

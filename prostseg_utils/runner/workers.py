@@ -1,5 +1,6 @@
 """Running one job on many rows of arguments: on this machine's cores or GPUs, or on a Dask cluster."""
 
+import multiprocessing
 import os
 import threading
 import time
@@ -19,6 +20,7 @@ from prostseg_utils.errors import InputError
 Result = TypeVar("Result")
 Row = tuple[Any, ...]
 WORKER_BYTES = 2.5e9
+_ONE_AT_A_TIME = threading.Lock()  # a Dask worker's threads share its GPU
 # joblib replaces a worker that has grown, as one does by importing TensorFlow. No job is lost.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
 
@@ -39,10 +41,7 @@ def on_cores(job: Callable[..., Result], rows: Sequence[Row], workers: int) -> I
 
 def on_cards(job: Callable[..., Result], rows: Sequence[Row], cards: Sequence[str]) -> Iterator[Result]:
     """The results as they finish. Each GPU gets a process that sees it alone, and frees its memory by ending."""
-    pools = [
-        ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),), env={"CUDA_VISIBLE_DEVICES": card})
-        for card in cards
-    ]
+    pools = [_child(CUDA_VISIBLE_DEVICES=card) for card in cards]
     waiting, idle = list(rows), list(pools)
     running: dict[Future[Result], ProcessPoolExecutor] = {}
     try:
@@ -76,6 +75,19 @@ def on_dask(job: Callable[..., Result], rows: Sequence[Row], address: str) -> It
             futures = [client.submit(call, shared, *row, key=f"prostseg-{uuid4().hex}") for row in rows]
         while futures:
             yield futures.pop(0).result()
+
+
+def in_a_child(job: Callable[..., Result], *row: Any) -> Result:
+    """For a network's job on a Dask worker, whose other threads draw from the generator that seeds Keras's weights."""
+    multiprocessing.current_process().daemon = False  # or it may have no children
+    os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask's, with which every training step gives its memory back
+    with _ONE_AT_A_TIME, _child() as pool:
+        result: Result = pool.submit(job, *row).result()
+        return result
+
+
+def _child(**environment: str) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),), env=environment)
 
 
 def _end_with(pid: int) -> None:
