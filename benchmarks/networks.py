@@ -98,13 +98,12 @@ def main(name: str, profile: str, way: str, steps: str | None = None) -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         build, whole_epoch, recipe = experiment(name, profile, Path(folder))
-        starts, sizes, busy_s = [], [], [0.0]
+        starts, sizes, waits_s = [], [], []
 
         def epoch(rng: np.random.Generator) -> Iterator[batches.Batch]:
             """The first epoch is one step, which compiles the network. The second is timed."""
             starts.append(time.perf_counter())
             sizes.clear()
-            busy_s[0] = 0
             for batch in islice(whole_epoch(rng), 1 if len(starts) == 1 else steps and int(steps)):
                 sizes.append(len(batch[0]))
                 yield batch
@@ -119,18 +118,19 @@ def main(name: str, profile: str, way: str, steps: str | None = None) -> None:
             for number in range(2):
                 loss = model.fit(epoch(np.random.default_rng([0, number])), verbose=0).history["loss"][-1]
         else:
-            step = model.train_on_batch
+            prefetched = training._prefetched
 
-            def timed_step(*arguments: Any, **options: Any) -> Any:
-                started = time.perf_counter()
-                logs = step(*arguments, **options)
-                busy_s[0] += time.perf_counter() - started
-                return logs
+            def awaited(source: Iterator[batches.Batch]) -> Iterator[batches.Batch]:
+                asked = time.perf_counter()
+                for batch in prefetched(source):
+                    waits_s.append(time.perf_counter() - asked)
+                    yield batch
+                    asked = time.perf_counter()
 
-            model.train_on_batch = timed_step
-            loss = training.fit(model, epoch, **recipe)[-1]["loss"]
+            with mock.patch.object(training, "_prefetched", awaited):
+                loss = training.fit(model, epoch, **recipe)[-1]["loss"]
         seconds = time.perf_counter() - starts[-1]
-        found = {"seconds": seconds, "steps": len(sizes), "loss": loss, "waiting": 1 - busy_s[0] / seconds}
+        found = {"seconds": seconds, "steps": len(sizes), "loss": loss, "waiting": sum(waits_s[1:]) / seconds}
         found |= {"peak_gb": own_peak_gb(), "precision": model.dtype_policy.name, "backend": keras.backend.backend()}
         found["step_gflop"] = step_gflop(model, next(whole_epoch(np.random.default_rng(0)))[0])
     print(json.dumps(found))

@@ -36,13 +36,13 @@ def segmenting(inputs: Path) -> Work:
     return lambda: prostseg_utils.segment(inputs / "scan.nii.gz").gland.voxels
 
 
-def n4(inputs: Path) -> Work:
+def n4(inputs: Path, levels: int | None = None) -> Work:
     image, p = read_volume(inputs / "scan.nii.gz"), P.preprocessing
 
     def work() -> np.ndarray:
         small = shrink(image, p.n4_spacing_mm)
         mask = body_mask(small, p.mask_sigma_fraction, p.mask_closing_radius_mm)
-        return remove_bias_field(image, fit_bias_field(small, mask, p.n4_iterations)).voxels
+        return remove_bias_field(image, fit_bias_field(small, mask, p.n4_iterations[:levels])).voxels
 
     return work
 
