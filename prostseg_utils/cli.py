@@ -1,6 +1,7 @@
 """The `prostseg` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
 import argparse
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -112,6 +113,7 @@ def _segment(arguments: argparse.Namespace) -> int:
     from prostseg_utils.runner.batch import Spread, name_scans, segment_files
     from prostseg_utils.runner.methods import load_method, sendable_method
 
+    gc.freeze()  # searching the libraries' objects for garbage, now and at exit, takes a tenth of a scan's time
     scans, status = name_scans(arguments.scans), 0
     spread: Spread | None = None
     if arguments.dask or (len(scans) >= FEWEST_SCANS_TO_SPREAD and arguments.method == "segmenter"):

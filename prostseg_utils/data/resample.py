@@ -17,8 +17,7 @@ def to_working_grid(scan: Volume, working: Grid) -> Volume:
         return _interpolate(scan, working).above(0.5)
     axial = scan.as_axial()
     sigma_voxels = anti_alias_sigma(axial.grid.spacing_mm, working.spacing_mm)
-    blurred = ndimage.gaussian_filter(axial.voxels.astype(np.float32), sigma_voxels, truncate=3)
-    return _interpolate(axial.with_voxels(blurred), working)
+    return _interpolate(axial.with_voxels(_blurred(axial.voxels, sigma_voxels)), working)
 
 
 def working_voxels(scan: Volume, working: Grid) -> np.ndarray:
@@ -30,6 +29,15 @@ def to_scan_grid(prediction: Volume, scan: Grid) -> Volume:
     """Bring a probability map or a mask back to the scan's grid; outside the prediction is 0."""
     back = _interpolate(prediction, scan)
     return back.above(0.5) if prediction.voxels.dtype == bool else back
+
+
+def _blurred(voxels: np.ndarray, sigma_voxels: np.ndarray) -> np.ndarray:
+    blurred = voxels.astype(np.float32)
+    if sigma_voxels[0] > 0:
+        # A row at a time stays in the CPU's cache, where striding across whole slices does not.
+        for rows in blurred.swapaxes(0, 1):
+            rows[:] = ndimage.gaussian_filter(rows.copy(), (sigma_voxels[0], 0), truncate=3)
+    return np.asarray(ndimage.gaussian_filter(blurred, (0, *sigma_voxels[1:]), truncate=3, output=blurred))
 
 
 def _interpolate(volume: Volume, grid: Grid) -> Volume:

@@ -50,12 +50,13 @@ def close_grid(scan: Grid, gland: Volume, views: Views) -> Grid:
 
 def pick_gland(probability: Volume) -> Volume:
     """Of the pieces above 0.5, the one with the most sure voxels: a bladder can be larger, but is doubted."""
-    pieces, count = ndimage.label(probability.voxels > 0.5)
-    inside = pieces > 0
-    if count <= 1:
-        return probability.with_voxels(inside)
-    sureness = np.bincount(pieces[inside], (2 * probability.voxels[inside] - 1) ** 8)
-    return probability.with_voxels(pieces == sureness.argmax())
+    gland = probability.above(0.5)
+    if gland.voxels.any():
+        box = bounding_box(gland.voxels)
+        inside, pieces = gland.voxels[box], ndimage.label(gland.voxels[box])[0]
+        sureness = np.bincount(pieces[inside], (2 * probability.voxels[box][inside].astype(float) - 1) ** 8)
+        inside &= pieces == sureness.argmax()
+    return gland
 
 
 @dataclass(frozen=True)
