@@ -5,6 +5,7 @@ import gc
 import signal
 import sys
 from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
 from functools import partial
 from pathlib import Path
 
@@ -15,13 +16,16 @@ FEWEST_SCANS_TO_SPREAD = 12  # starting workers costs about as much as they save
 
 
 def main(argv: Sequence[str] | None = None, run_command: str = "prostseg run") -> int:
-    """Returns 0 on success, 1 if a notebook failed, 2 for bad input and 130 if interrupted."""
+    """Returns 0 on success, 1 if a notebook or a worker failed, 2 for bad input and 130 if interrupted."""
     arguments = _parser(run_command).parse_args(argv)
     try:
         return int(arguments.action(arguments))
     except (InputError, OSError) as error:
         print(f"Error: {explain(error)}", file=sys.stderr)
         return 2
+    except BrokenExecutor:
+        print("Error: a worker was killed, most often for lack of memory. What was finished is kept.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("\nStopped. The same command carries on from here.", file=sys.stderr)
         return 130

@@ -16,6 +16,7 @@ from prostseg_utils.cli import FEWEST_SCANS_TO_SPREAD, main
 from prostseg_utils.data.io import write_volume
 from prostseg_utils.errors import InputError
 from prostseg_utils.runner.cache import Cache, _compute
+from prostseg_utils.runner.storing import load
 from prostseg_utils.runner.workers import worker_count
 
 
@@ -49,6 +50,12 @@ def test_the_workers_do_the_work(cluster, tmp_path):
 def test_a_worker_without_the_shared_folder_says_so(tmp_path):
     with pytest.raises(InputError, match="A worker cannot see"):
         _compute(abs, {}, "a", tmp_path / "elsewhere" / "result.npz", (1,))
+
+
+def test_a_job_that_is_repeated_keeps_its_finished_result(tmp_path):
+    for value in (1, 2):
+        _compute(abs, {}, "a", tmp_path / "result.npz", (value,))
+    assert load(tmp_path / "result.npz") == 1
 
 
 def test_segmenting_gives_the_same_files_in_one_process_several_or_a_cluster(cluster, phantoms, tmp_path, monkeypatch):

@@ -46,7 +46,9 @@ def stack_unet(blocks: tuple[int, ...], across_slices: bool, weights: dict[str, 
     # Labels are smooth at this pixel size, so the last doubling needs no weights.
     logits = layers.Conv2D(1, 1, bias_initializer=keras.initializers.Constant(BACKGROUND_LOGIT))(x)
     doubled = layers.UpSampling2D(interpolation="bilinear", dtype="float32")(logits)
-    return keras.Model(inputs, layers.Activation("sigmoid", dtype="float32")(doubled))
+    model = keras.Model(inputs, layers.Activation("sigmoid", dtype="float32")(doubled))
+    model.supports_jit = False  # some TensorFlow releases have no XLA gradient for bilinear resizing
+    return model
 
 
 def _exchange(x: keras.KerasTensor) -> keras.KerasTensor:

@@ -74,6 +74,8 @@ def _compute(function: Callable[..., Any], settings: dict[str, Any], name: str, 
     """Runs in a worker, which reads its own inputs and writes its own result."""
     if not path.parent.is_dir():
         raise InputError(f"A worker cannot see {path.parent}. Give --out a folder that every machine has at that path.")
+    if find(path):  # Dask repeats a job whose worker died after finishing it
+        return
     # joblib and Dask share the cores out through OMP_NUM_THREADS, which TensorFlow does not read.
     if threads := os.environ.get("OMP_NUM_THREADS"):
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", threads)
