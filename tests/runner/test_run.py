@@ -145,6 +145,14 @@ def test_a_cell_runs_other_notebooks_and_shows_the_report(capsys, monkeypatch):
     assert run_here("all", plan, FEW, None) is None
 
 
+def test_a_second_cohort_adds_only_its_new_scans(tmp_path):
+    write_cohort(tmp_path / "second", {"copy": small_scan(2), "new": small_scan(50)})
+    run = Run("00_overview", listed_cohort(tmp_path / "data", [""] * 6), overrides=["segmenter.second_cohort=second"])
+    images, labels = run.plan.kept(run.plan.second_cohort)
+    assert list(run.images | images) == [*run.images, "new"] == list(run.labels | labels)
+    assert np.array_equal(images["new"].voxels, small_scan(50)[0].voxels)
+
+
 def test_inputs_in_the_runs_folder_are_refused(tmp_path):
     folder = Run("00_overview", overrides=FEW).folder
     with pytest.raises(InputError, match="is an input, and lies in the run's folder"):
