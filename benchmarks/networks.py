@@ -20,6 +20,7 @@ from unittest import mock
 import numpy as np
 from measure import own_peak_gb
 
+from prostseg_utils.data.lazy import LazyList
 from prostseg_utils.data.volume import Grid, Volume
 from prostseg_utils.nets import batches
 from prostseg_utils.runner.parameters import load_parameters
@@ -38,7 +39,7 @@ def experiment(name: str, profile: str, folder: Path) -> tuple[Callable[[], Any]
         noise = np.random.default_rng(0).random((*shape, *channels), np.float32)
         for part, array in enumerate((noise + np.reshape(label, shape + (1,) * len(channels)), label)):
             store(iter([wrap(array)]), folder / f"{part}.npz")
-        return [type(one)(one.entries * count) for one in (load(folder / f"{part}.npz") for part in range(2))]
+        return [LazyList(load(folder / f"{part}.npz").entries * count) for part in range(2)]
 
     p: Any = load_parameters(profile)
     if name == "cnn3d":

@@ -18,9 +18,10 @@ Method = Callable[[Volume], Segmentation]
 
 def sendable_method(model: Path | None, method: str) -> Method:
     """`load_method`, as a small object that each worker loads for itself, once."""
-    load_method(model, method)
     # A Dask worker outlives the command, and the model may have been trained again by the next.
-    return partial(_apply, model and model.absolute(), method, uuid4().hex)
+    choice = model and model.absolute(), method, uuid4().hex
+    _loaded(*choice)  # a bad choice is refused before any scan is read
+    return partial(_apply, *choice)
 
 
 def _apply(model: Path | None, method: str, command: str, image: Volume) -> Segmentation:
