@@ -14,7 +14,7 @@ from prostseg_utils.data.labels import read_mask
 from prostseg_utils.data.scans import read_scan
 from prostseg_utils.metrics.scores import score
 from prostseg_utils.nets.batches import warp
-from prostseg_utils.patchwise.sliding import probability_map
+from prostseg_utils.patchwise.sliding import probability_maps
 from prostseg_utils.preprocess.bias_field import body_mask, fit_bias_field, remove_bias_field, shrink
 from prostseg_utils.preprocess.masks import close
 from prostseg_utils.runner.parameters import load_parameters
@@ -88,7 +88,7 @@ def sliding(inputs: Path) -> Work:
     image, p = np.load(inputs / "working.npy"), P.patchwise
     predict = partial(training.predict, saving.from_bytes((inputs.parent / "patch.keras").read_bytes()), batch_size=8)
     predict(np.zeros((8, *p.patch, 1), np.float32))  # traces the network
-    return partial(probability_map, image, predict, p.patch, p.stride, "mean")
+    return lambda: probability_maps(image, predict, p.patch, p.stride, ["mean"])["mean"]
 
 
 if __name__ == "__main__":

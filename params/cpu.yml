@@ -22,3 +22,8 @@ patchwise:
       epochs: 30
   refiner:
     method2_filters: [16, 32, 48, 64]
+
+ablations:
+  cnn3d:
+    spacing_mm: [3.0, 1.75, 1.75]
+    shape: [32, 64, 64]

@@ -15,9 +15,10 @@ cnn2d:
   spacing_mm: 1.5
   size_px: 64
   encoder_weights: none
+  batch_size: 8
   training:
     learning_rate: 1.0e-3
-    epochs: 15
+    epochs: 14
 
 asm:
   cluster_size: [5, 9]            # there are only 12 training phantoms
@@ -35,6 +36,11 @@ patchwise:
       steps: 30
     training:
       epochs: 10
+  refiner:
+    method2_filters: [16, 32, 48]
+    training:
+      learning_rate: 3.0e-3
+      epochs: 4
 
 segmenter:
   folds: 2
@@ -62,3 +68,19 @@ segmenter:
   limits:                         # so small a network is never very sure
     mirror: 0.07
     unsure: 0.2
+
+ablations:
+  cnn3d:
+    spacing_mm: [4.5, 4.0, 4.0]
+    shape: [16, 24, 24]
+    cross_entropy_rates: [1.5e-3, 5.0e-4] # higher than the thesis's, for so few steps
+    dice_rates: [1.5e-4, 5.0e-4]
+    epochs: 10
+    longer_epochs: 15
+    wide_epochs: 10
+  reconstruction:
+    alpha_radii_mm: [10, 25, 250]
+  patchwise:
+    averaged_thresholds: [0.3, 0.5]
+  split:
+    most_rotations: 1

@@ -96,7 +96,7 @@ patchwise:
   spacing_mm: [1.5, 0.625, 0.625] # paper §3
   patch: [32, 96, 96]             # paper §2
   stride: [8, 32, 32]             # paper §2
-  overlap: sum                    # paper §2; or mean
+  overlap: sum                    # paper §2; or mean, or gaussian
   thresholds: [0.1, 0.2, 0.3, 0.4] # paper Tables 1 and 2
   crop_px: 192                    # paper §2.2
   prior_edges_mm: [12.5, 18.75, 25, 31.25, 37.5, 43.75, 50, 56.25] # paper §2.3: 20, 30 … 90 pixels
@@ -174,3 +174,20 @@ segmenter:                        # ours, all of it: notebook 09
 
 guided_search:                    # ours: the ASM search that also uses a network's probabilities
   weight_per_mm: 0.3
+
+ablations:                        # --main-only leaves them out
+  cnn3d:                          # the rest is as under `cnn3d` above
+    spacing_mm: [3.0, 0.3125, 0.3125] # one grid for every set-up
+    shape: [32, 512, 512]
+    cross_entropy_rates: [1.0e-3, 1.0e-4] # Table 4.3, set-ups 1 and 2
+    dice_rates: [1.0e-5, 1.0e-4]  # set-ups 3 and 4
+    epochs: 50                    # §3.4.3
+    longer_epochs: 100            # Fig. 3.14
+    wide_filters: 12              # Table 4.5
+    wide_epochs: 150              # Fig. 4.5
+  reconstruction:
+    alpha_radii_mm: [5, 10, 15, 25, 50, 250] # ours: the sweep behind Fig. 4.3
+  patchwise:
+    averaged_thresholds: [0.3, 0.4, 0.5, 0.6, 0.7] # ours: for the mean and Gaussian maps, which run higher
+  split:
+    most_rotations: 4             # of `split.rotations`; with all, every case is tested once

@@ -50,7 +50,7 @@ def _parser(run_command: str) -> argparse.ArgumentParser:
     run.add_argument(
         "--main-only",
         action="store_true",
-        help="each study's main configuration alone, without notebook 09",
+        help="each study's main configuration alone: no ablations, rotations or notebook 09",
     )
     run.add_argument(
         "--set",
@@ -62,6 +62,10 @@ def _parser(run_command: str) -> argparse.ArgumentParser:
     )
     run.add_argument("--dask", metavar="ADDRESS", help="compute on the workers of this Dask scheduler")
     run.set_defaults(action=_run, command=run_command)
+
+    init = commands.add_parser("init", help="copy the notebooks and parameters into a folder, for editing")
+    init.add_argument("folder", metavar="DIR", type=Path)
+    init.set_defaults(action=_init)
 
     segment = commands.add_parser("segment", help="segment the prostate in axial T2 scans")
     segment.add_argument(
@@ -105,11 +109,20 @@ def _run(arguments: argparse.Namespace) -> int:
             select(arguments.only, arguments.main_only),
             arguments.set,
             arguments.dask,
+            arguments.main_only,
             arguments.command,
         )
     except NotebookError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
+    return 0
+
+
+def _init(arguments: argparse.Namespace) -> int:
+    from prostseg_utils.runner.workspace import make_workspace
+
+    make_workspace(arguments.folder)
+    print(f"Copied notebooks/ and params/ to {arguments.folder}. There, `prostseg run` and `jupyter lab` use them.")
     return 0
 
 

@@ -8,6 +8,12 @@ from support import ROOT, runall
 from prostseg_utils.data.phantoms import make_phantom
 
 
+def pytest_collection_modifyitems(items):
+    """One worker starts the demo at once, while the other runs the tests that do not need it."""
+    order = {"test_demo_run": 0, "test_no_leakage": 2, "test_cluster": 3, "test_interruptions": 3, "test_segment": 3}
+    items.sort(key=lambda item: order.get(item.path.stem, 1))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = ROOT.parent / "shared" / "data"

@@ -94,6 +94,17 @@ def wait_for(condition, seconds=300):
         time.sleep(0.05)
 
 
-def results(folder):
-    files = [folder / "metrics.csv", *folder.glob("tables/*"), *folder.glob("masks/*/*")]
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+def assert_same_results(folder, whole):
+    """Of a run with `--main-only`, and a whole one. Only the whole one has the ablations' rows."""
+    for path in folder.glob("masks/*/*"):
+        assert path.read_bytes() == (whole / path.relative_to(folder)).read_bytes()
+    for path in {*folder.glob("tables/*"), folder / "metrics.csv"} - {folder / "tables" / "claims.csv"}:
+        assert set(path.read_bytes().splitlines()) <= set((whole / path.relative_to(folder)).read_bytes().splitlines())
+    assert len(list(folder.glob("masks/method[12]/*"))) == 2 * 20
+
+
+def forget(folder, step, model):
+    """Remove from the cache the training that made a model."""
+    network = (folder / "models" / f"{model}.keras").read_bytes()
+    (path,) = (path for path in (folder / "cache" / step).iterdir() if network in path.read_bytes())
+    path.unlink()

@@ -7,10 +7,11 @@ from unittest import mock
 
 import dask
 import joblib
+import pandas as pd
 import psutil
 import pytest
 from distributed import LocalCluster
-from support import results, runall, wait_for
+from support import assert_same_results, forget, runall, wait_for
 
 from prostseg_utils.cli import FEWEST_SCANS_TO_SPREAD, main
 from prostseg_utils.data.io import write_volume
@@ -78,15 +79,15 @@ def test_segmenting_gives_the_same_files_in_one_process_several_or_a_cluster(clu
 
 def test_a_run_gives_the_same_tables_though_workers_are_killed(cluster, demo, tmp_path):
     folder = shutil.copytree(demo.folder, tmp_path / "run")
-    for path in sorted(folder.glob("cache/train_refiner/*"), key=lambda path: path.stat().st_size)[:2]:
-        path.unlink()  # Method 1, in both folds
+    for fold in ("fold0", "fold1"):
+        forget(folder, "train_refiner", f"{fold}/method1")
     shutil.rmtree(folder / "cache" / "score")
     with ThreadPoolExecutor() as pool:
-        arguments = ["--out", "run", "--only", "07", "08", "--dask", cluster.scheduler_address]
+        arguments = ["--out", "run", "--only", "07", "08", "--main-only", "--dask", cluster.scheduler_address]
         running = pool.submit(runall, *arguments, cwd=tmp_path)
         wait_for(lambda: any(folder.glob("cache/*/*.checkpoints/[!.]*.npz")) or running.done())
         assert not running.done(), running.result().stderr
         kill_workers(cluster)
     assert running.result().returncode == 0, running.result().stderr
-    assert "Out of date" not in running.result().stdout
-    assert results(folder) == results(demo.folder)
+    assert_same_results(folder, demo.folder)
+    assert set(pd.read_csv(folder / "tables" / "claims.csv").query("claim == 9")["verdict"]) == {"not run"}

@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import SimpleITK as sitk
+from bs4 import BeautifulSoup
 from PIL import Image
+from scipy import stats
 from support import ROOT, runall
 
 from prostseg_utils.data.files import read_volume
@@ -19,10 +21,15 @@ from prostseg_utils.data.resample import to_scan_grid, to_working_grid
 from prostseg_utils.data.volume import Volume
 from prostseg_utils.errors import InputError
 from prostseg_utils.metrics.scores import dice
+from prostseg_utils.metrics.tables import THESIS_METHODS, paper_methods
 from prostseg_utils.preprocess.intensity import network_input
 from prostseg_utils.preprocess.masks import clean_up
+from prostseg_utils.runner.exhibits import TABLE_CAPTIONS, exhibits
 from prostseg_utils.runner.notebooks import NOTEBOOKS
+from prostseg_utils.runner.plan import Plan
 from prostseg_utils.runner.run import Run
+
+MAIN_METHODS = [*THESIS_METHODS, *paper_methods([0.1, 0.2, 0.3, 0.4])]
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +71,33 @@ def test_each_notebook_is_clean_and_ran_whole(demo, record, name):
     assert all(cell.execution_count for cell in executed)
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []
     figures = [file for file in record["notebooks"][name]["files"] if file.endswith(".png")]
-    assert sum("image/png" in output.get("data", {}) for output in outputs) == len(figures) > 0
+    viewers = sum("run.explore(" in cell.source for cell in source)
+    assert sum("image/png" in output.get("data", {}) for output in outputs) - viewers == len(figures) > 0
+
+
+def test_every_figure_and_table_of_the_sources_is_there_under_its_number(demo, record):
+    figures = [*(f"3.{n}" for n in range(1, 38)), *(f"4.{n}" for n in range(1, 7))]
+    tables = ["3.1", *(f"4.{n}" for n in range(1, 9))]
+    expected = [f"Thesis Fig. {n}" for n in figures] + [f"Paper Fig. {n}" for n in range(1, 6)]
+    expected += [f"Thesis Table {n}" for n in tables] + [f"Paper Table {n}" for n in range(1, 5)]
+    assert len(expected) == 48 + 13
+    shown = [exhibit for entry in record["notebooks"].values() for exhibit in exhibits(demo.folder, entry)]
+    by_number = {exhibit.caption.partition(" · ")[0]: exhibit for exhibit in shown}
+    report = (demo.folder / "report.html").read_text(encoding="utf-8")
+    for caption in expected:
+        source, kind, number = caption.lower().split()
+        name = f"{source}_{number.replace('.', '_')}"
+        file = f"figures/{name}.png" if kind == "fig." else f"tables/{name}.csv"
+        assert by_number[caption].path == demo.folder / file and f"<figcaption>{caption} · " in report
+    assert all(e.path.stem in TABLE_CAPTIONS and len(e.table) for e in shown if e.table is not None)
+
+
+def test_the_report_needs_no_other_file(demo, phantoms):
+    page = BeautifulSoup((demo.folder / "report.html").read_text(encoding="utf-8"), "html.parser")
+    assert all(tag["src"].startswith("data:") for tag in page.select("[src]"))
+    assert all(page.find(id=tag["href"].removeprefix("#")) for tag in page.select("[href]"))
+    assert sorted(option.text.split()[0] for option in page.select("#case option")) == list(phantoms)
+    assert len(page.select("[data-outline]")) == 7 and page.select("#mode option")
 
 
 def test_everything_is_marked_synthetic(demo):
@@ -76,7 +109,7 @@ def test_everything_is_marked_synthetic(demo):
         assert set(pd.read_csv(path)["data"]) == {"synthetic"}
     report = (demo.folder / "report.html").read_text(encoding="utf-8")
     assert "synthetic phantoms" in report
-    assert report.count("data:image/png") == len(figures)
+    assert report.count('src="data:image/png') == len(figures)
 
 
 def test_01_puts_every_scan_on_the_standard_scale(demo, phantoms):
@@ -141,9 +174,12 @@ def test_08_scores_every_case_of_every_method_on_its_own_grid(demo, metrics, pha
         "arvd_percent",
     ]
     assert not metrics.isna().any(axis=None)
-    replicated = metrics[metrics["study"] != "beyond"]
-    assert replicated.groupby("method")["case"].apply(list).tolist() == [list(phantoms)] * 12
-    for row in metrics.iloc[::7].itertuples():
+    own = metrics[~metrics["method"].str.endswith("_rotated")]
+    cases = own[own["study"] != "beyond"].groupby("method")["case"].apply(list)
+    first_fold = Plan.make(None, None, str(demo.folder), []).folds["fold0"].test
+    assert {*MAIN_METHODS, "resnet_method2", "gaussian_method2"} < set(cases.index)
+    assert all(found == (first_fold if "resnet" in method else list(phantoms)) for method, found in cases.items())
+    for row in own.iloc[::7].itertuples():
         label = phantoms[row.case][1]
         mask = sitk.ReadImage(demo.folder / "masks" / row.method / f"{row.case}.nii.gz")
         assert mask.GetOrigin() == pytest.approx(label.grid.origin_mm, abs=1e-3)
@@ -165,6 +201,38 @@ def test_08_tables_follow_from_the_rows(demo, metrics):
     assert (method2["cases"], method2["published_dsc_percent_mean"]) == (20, 88.22)
 
 
+def test_08_judges_every_claim_from_the_rows(demo, metrics, record):
+    claims = table(demo, "claims")
+    assert set(claims["claim"]) == set(range(1, 13))
+    assert claims["statement"][claims["verdict"] == "not run"].tolist() == [
+        "Method 2 gains on PROMISE12's cases 16, 23 and 37"
+    ]
+    dsc = metrics.pivot(index="case", columns="method", values="dsc")
+    for statement, gains in {
+        "Method 2 beats the best threshold": dsc["method2"] - dsc["threshold_best"],
+        "The ASM improves the 3D CNN": (dsc["cnn3d_asm"] - dsc["cnn3d"])[record["split"]["test"]],
+    }.items():
+        row = claims[claims["statement"] == statement].iloc[0]
+        assert (row["cases"], row["effect"]) == (len(gains), pytest.approx(gains.mean(), abs=1e-5))
+        assert row["p"] == pytest.approx(stats.wilcoxon(gains).pvalue, rel=1e-3)
+
+
+def test_ablations_change_one_thing_and_state_their_steps(demo, metrics):
+    dsc = metrics.pivot(index="case", columns="method", values="dsc")
+    assert dsc["method2_pst"].equals(dsc["method2"]) and dsc["cnn3d_asm_dgl30"].equals(dsc["cnn3d_asm"])
+    for name in ("method2_p", "method2_ps", "mean_method2", "gaussian_method2"):
+        assert 0 < (dsc[name] - dsc["method2"]).abs().mean() < 0.1
+    setups = table(demo, "cnn3d_ablations").set_index("method")
+    assert setups["voxel_mm"].nunique() == 1 and (setups["training_steps"] == 12 * setups["epochs_run"]).all()
+    assert setups["train_dsc"]["cnn3d_longer"] > setups["train_dsc"]["cnn3d_setup4"]
+    assert table(demo, "thesis_4_3").query("best_on_validation")["validation_dsc"].item() == max(
+        setups["validation_dsc"].filter(like="setup")
+    )
+    for name in ("thesis_4_1", "thesis_4_2", "thesis_4_5", "thesis_4_6", "paper_2", "paper_3", "patch_merging"):
+        assert (table(demo, name)["training_steps"] > 0).all()
+    assert table(demo, "alpha_sweep")["volume_ratio"].is_monotonic_increasing
+
+
 def test_09_cross_validates_the_segmenter(demo, metrics, phantoms):
     rows = metrics[metrics["method"] == "segmenter"]
     assert (rows["case"].tolist(), set(rows["study"]), set(rows["split"])) == (list(phantoms), {"beyond"}, {"cv"})
@@ -183,7 +251,8 @@ def test_09_compares_methods_on_the_cases_that_they_share(demo, metrics, record)
 
 
 def test_every_method_learns_and_they_differ(metrics):
-    means = metrics[metrics["split"].isin(["test", "cv"])].groupby("method")["dsc"].mean()
+    main = metrics["method"].isin(MAIN_METHODS) | (metrics["study"] == "beyond")
+    means = metrics[main & metrics["split"].isin(["test", "cv"])].groupby("method")["dsc"].mean()
     assert means.min() > 0.6
     assert means.max() - means.min() > 0.03
 
@@ -211,7 +280,7 @@ def test_a_cache_hit_does_not_import_tensorflow(demo, tmp_path, without_tensorfl
 
 def test_a_changed_parameter_reruns_its_step_and_outdates_what_follows(demo, tmp_path, without_tensorflow):
     folder = shutil.copytree(demo.folder, tmp_path / "run")
-    process = runall("--out", folder, "--only", "02", "05", "--set", "asm.iterations=0", cwd=tmp_path)
+    process = runall("--out", folder, "--only", "05", "--set", "asm.iterations=0", cwd=tmp_path)
     assert "left out of the report: 06_reconstruction, 08_results_tables, 09" in process.stdout
     start, refined = (np.load(folder / "landmarks" / f"cnn3d_{name}.npz") for name in ("landmarks", "asm"))
     assert np.array_equal(start["Phantom00"], refined["Phantom00"])

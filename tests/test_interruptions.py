@@ -7,7 +7,7 @@ import sys
 
 import psutil
 import pytest
-from support import ROOT, results, runall, small_scan, wait_for
+from support import ROOT, assert_same_results, forget, runall, small_scan, wait_for
 
 from prostseg_utils.data.io import write_volume
 from prostseg_utils.runner.plan import Plan
@@ -50,8 +50,8 @@ def with_room_for(size_bytes, *command, cwd):
 
 def test_a_killed_training_goes_on_from_its_epoch_to_the_same_results(demo, tmp_path):
     folder = shutil.copytree(demo.folder, tmp_path / "run")
-    min((folder / "cache" / "train_patch_network").iterdir()).unlink()  # one fold of two
-    arguments = ["--out", folder, "--only", "07"]
+    forget(folder, "train_patch_network", "fold1/patch_network")
+    arguments = ["--out", folder, "--only", "07", "--main-only"]
     process = start(*arguments, cwd=tmp_path)
     wait_for(lambda: any(folder.glob("cache/*/*.checkpoints/[!.]*.npz")) or process.poll() is not None)
     second = runall(*arguments, cwd=tmp_path)
@@ -63,8 +63,7 @@ def test_a_killed_training_goes_on_from_its_epoch_to_the_same_results(demo, tmp_
     resumed = runall(*arguments, cwd=tmp_path)
     assert resumed.returncode == 0, resumed.stderr
     assert f"epoch {epochs} was the last one saved" in resumed.stdout
-    assert "Out of date" not in resumed.stdout
-    assert results(folder) == results(demo.folder)
+    assert_same_results(folder, demo.folder)
     assert not [*folder.rglob(".partial*"), *folder.rglob("*.checkpoints")]
 
 

@@ -14,7 +14,7 @@ import pytest
 from support import ROOT
 
 from prostseg_utils.runner.execute import execute
-from prostseg_utils.runner.notebooks import select
+from prostseg_utils.runner.notebooks import ABLATION, select
 from prostseg_utils.runner.plan import Plan
 
 # Files would round the other cases' geometry, so the phantom is swapped where the kernel makes it.
@@ -47,7 +47,9 @@ def changed(demo, tmp_path_factory):
         notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4)
         notebook.cells.insert(0, nbformat.v4.new_code_cell(SWAP.format(index=int(case[-2:]))))
         nbformat.write(notebook, home / f"{name}.ipynb")
-        execute(home / f"{name}.ipynb", home / "executed.ipynb", {"out": str(home / "run")}, home / "log")
+        # The paper's ablations call the functions of its main configuration, and would train fold 1 six more times.
+        keeps = (lambda tags: ABLATION not in tags) if name.startswith("07") else None
+        execute(home / f"{name}.ipynb", home / "executed.ipynb", {"out": str(home / "run")}, home / "log", keeps)
     return home / "run", case
 
 
@@ -70,6 +72,11 @@ def test_nothing_fitted_depends_on_a_test_case(demo, changed):
     # The refinements' models are not stored, so their masks of fold 0's other cases stand for them.
     others = set(Plan.make("phantoms", "demo", str(demo.folder), []).segmenter_folds["fold0"].test) - {case}
     for method, other in product(("segmenter_asm", "segmenter_method2"), others):
+        mask = Path("masks", method, f"{other}.nii.gz")
+        assert (demo.folder / mask).read_bytes() == (folder / mask).read_bytes()
+    # So do the ablations' masks, and those at the threshold that fold 0 chose.
+    other = min(others & set(Plan.make("phantoms", "demo", str(demo.folder), []).folds["fold0"].test))
+    for method in ("cnn3d_weighted", "cnn3d_wide_bn", "cnn3d_asm_gl3", "threshold_best"):
         mask = Path("masks", method, f"{other}.nii.gz")
         assert (demo.folder / mask).read_bytes() == (folder / mask).read_bytes()
     for method in ("cnn3d", "cnn2d", "method2", "segmenter"):

@@ -90,3 +90,8 @@ def joined(parts: Iterable[Mapping[str, Value]]) -> Lazy[Value]:
 def looked_up(values: Mapping[str, Value], keys: Mapping[str, str]) -> Lazy[Value]:
     """For each name, `values[keys[name]]`."""
     return Lazy({name: entries(values)[key] for name, key in keys.items()})
+
+
+def picked(values: Mapping[str, Mapping[str, Value]], key: str) -> Lazy[Value]:
+    """For each name, `values[name][key]`."""
+    return Lazy({name: entries(parts)[key] for name, parts in values.items()})

@@ -31,6 +31,11 @@ def to_scan_grid(prediction: Volume, scan: Grid) -> Volume:
     return back.above(0.5) if prediction.voxels.dtype == bool else back
 
 
+def to_scan_mask(probability: Volume, scan: Grid, threshold: float) -> Volume:
+    """Thresholding comes last, so that the mask has the scan's resolution."""
+    return to_scan_grid(probability, scan).above(threshold)
+
+
 def _blurred(voxels: np.ndarray, sigma_voxels: np.ndarray) -> np.ndarray:
     blurred = voxels.astype(np.float32)
     if sigma_voxels[0] > 0:

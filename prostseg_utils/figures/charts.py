@@ -1,25 +1,38 @@
 """Curves, histograms and per-case scores."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from prostseg_utils.figures.canvas import COLOURS, canvas, caption
-from prostseg_utils.preprocess.intensity import Histogram
 
 
-def learning_curves(title: str, history: Sequence[Mapping[str, float]], metric: str) -> Figure:
-    """Loss and `metric` by epoch. A cross marks the lowest validation loss, whose weights are kept."""
-    epochs = pd.DataFrame(history, index=range(1, len(history) + 1))
-    figure, axes = canvas(title, 1, 2, (4.6, 3))
-    for name, view in zip(("loss", metric), axes[0], strict=True):
-        view.plot(epochs[name], color=COLOURS[0], label="training")
-        view.plot(epochs[f"val_{name}"], color=COLOURS[1], label="validation")
-        best = int(epochs["val_loss"].argmin()) + 1
-        view.plot(best, epochs[f"val_{name}"][best], "x", color="black", markersize=9, label="kept")
-        view.set(xlabel="epoch", ylabel=name)
+@dataclass(frozen=True)
+class Lines:
+    """Named curves over one `x`, and named places on that axis."""
+
+    x: np.ndarray
+    curves: Mapping[str, np.ndarray]
+    marks: Mapping[str, float | None] = field(default_factory=dict)
+
+
+def learning_curves(title: str, histories: Mapping[str, Sequence[Mapping[str, float]]], metric: str) -> Figure:
+    """A row a training: loss and `metric` by epoch. A cross marks the epoch whose weights are kept."""
+    figure, axes = canvas(title, len(histories), 2, (4.6, 2.8), sharex=True, sharey="col")
+    for (training, history), row in zip(histories.items(), axes, strict=True):
+        epochs = pd.DataFrame(history, index=range(1, len(history) + 1))
+        for name, view in zip(("loss", metric), row, strict=True):
+            view.plot(epochs[name], color=COLOURS[0], label="training")
+            view.plot(epochs[f"val_{name}"], color=COLOURS[1], label="validation")
+            best = int(epochs["val_loss"].argmin()) + 1
+            view.plot(best, epochs[f"val_{name}"][best], "x", color="black", markersize=9, label="kept")
+            view.set(ylabel=name)
+            caption(view, training)
+    for view in axes[-1]:
+        view.set(xlabel="epoch")
     axes[0, 0].set(yscale="log")
     axes[0, 0].legend(frameon=False)
     return figure
@@ -31,21 +44,24 @@ def line_bundles(
     """One panel for each named (lines, samples) array."""
     figure, axes = canvas(title, 1, len(bundles), (4.2, 3), sharey=one_scale)
     for (name, lines), view in zip(bundles.items(), axes[0], strict=True):
-        view.plot(x, lines.T, linewidth=1)
+        view.plot(x, lines.T, color=COLOURS[6], alpha=0.5, linewidth=1)
         view.set(xlabel=xlabel)
         caption(view, name)
     axes[0, 0].set(ylabel=ylabel)
     return figure
 
 
-def intensity_histograms(title: str, histograms: Mapping[str, Histogram]) -> Figure:
-    figure, axes = canvas(title, 1, len(histograms), (4.6, 3))
-    for (name, histogram), view in zip(histograms.items(), axes[0], strict=True):
-        view.plot(histogram.intensities, histogram.counts, color=COLOURS[0], label="histogram")
-        view.plot(histogram.intensities, histogram.smoothed, color=COLOURS[1], label="smoothed")
-        if histogram.valley is not None:
-            view.axvline(histogram.valley, color="black", linestyle="--", label="valley")
-        view.set(xlabel="intensity after N4", ylabel="voxels", ylim=0)
+def marked_lines(title: str, panels: Mapping[str, Lines], xlabel: str, ylabel: str) -> Figure:
+    figure, axes = canvas(title, 1, len(panels), (4.8, 3.2))
+    for (name, lines), view in zip(panels.items(), axes[0], strict=True):
+        for (label, y), colour in zip(lines.curves.items(), COLOURS, strict=False):
+            view.plot(lines.x, y, color=colour, label=label)
+        for label, x in lines.marks.items():
+            if x is not None:
+                view.axvline(x, color="0.4", linestyle="--", linewidth=0.8)
+                place = {"xycoords": view.get_xaxis_transform(), "xytext": (3, 0), "textcoords": "offset points"}
+                view.annotate(label, (x, 0.03), rotation=90, size="small", **place)
+        view.set(xlabel=xlabel, ylabel=ylabel)
         view.legend(frameon=False)
         caption(view, name)
     return figure
@@ -56,10 +72,11 @@ def probability_histograms(title: str, maps: Mapping[str, np.ndarray], threshold
     figure, axes = canvas(title, 1, len(maps), (3.6, 2.8), sharey=True)
     for (name, probabilities), view in zip(maps.items(), axes[0], strict=True):
         view.hist(probabilities.ravel(), 50, (0, 1), log=True, color=COLOURS[0])
-        view.axvspan(min(thresholds), max(thresholds), color=COLOURS[1], alpha=0.25)
+        view.axvspan(min(thresholds), max(thresholds), color=COLOURS[1], alpha=0.25, label="the fixed thresholds")
         view.set(xlabel="value of the map")
         caption(view, name)
     axes[0, 0].set(ylabel="voxels")
+    axes[0, 0].legend(frameon=False)
     return figure
 
 
@@ -113,4 +130,20 @@ def intervals(title: str, pairs: pd.DataFrame) -> Figure:
     view.axvline(0, color="black", linewidth=0.8)
     view.set(xlabel="difference in Dice, with its 95% interval")
     view.yaxis.set_inverted(True)
+    return figure
+
+
+def claim_intervals(title: str, claims: pd.DataFrame) -> Figure:
+    """The claims about Dice: our effect and its interval, beside the published effect."""
+    rows = claims[claims["measure"].str.contains("dsc") & (claims["cases"] > 0)]
+    figure, axes = canvas(title, 1, 1, (11, 0.27 * len(rows) + 0.7))
+    view, heights = axes[0, 0], np.arange(len(rows))
+    view.hlines(heights, rows["ci_low"], rows["ci_high"], color=COLOURS[0], linewidth=3, label="95% interval")
+    view.plot(rows["effect"], heights, "o", color=COLOURS[6], label="ours")
+    view.plot(rows["published_effect"].astype(float), heights, "x", color=COLOURS[4], label="published")
+    view.axvline(0, color="black", linewidth=0.8)
+    view.set_yticks(heights, [f"{row.claim}. {row.statement} (n = {row.cases})" for row in rows.itertuples()])
+    view.secondary_yaxis("right").set_yticks(heights, rows["verdict"])
+    view.set(xlabel="difference in Dice", ylim=(len(rows) - 0.4, -0.6))
+    figure.legend(loc="outside lower left", ncols=3, frameon=False)
     return figure

@@ -5,22 +5,25 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from prostseg_utils.data.volume import Volume
-from prostseg_utils.figures.canvas import COLOURS, canvas, caption
+from prostseg_utils.figures.canvas import COLOURS, canvas, caption, legend, scale_bar
 from prostseg_utils.metrics.scores import dice
 from prostseg_utils.metrics.tables import ranked_cases
 
 PLANES = {"axial": 0, "sagittal": 2, "coronal": 1}
+# What lies at a picture's left and top: the patient's right, anterior, superior.
+_SIDES = {"axial": "RA", "sagittal": "AS", "coronal": "RS"}
 
 
 @dataclass(frozen=True)
 class Panel:
     """The slice of `image` through `at_mm`, a point of the scan's frame.
 
-    `width_mm` zooms in around that point. `heat` shows values from 0 to 1 in colour.
+    `width_mm` zooms in around that point. `heat` shows values from 0 to 1 in colour. `points` are (n, 3) and
+    `segments` (n, 2, 3); those that start near the slice are drawn.
     """
 
     title: str
@@ -31,6 +34,7 @@ class Panel:
     plane: str = "axial"
     width_mm: float | None = None
     heat: bool = False
+    segments: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
 def gland_centre(mask: Volume, level: float | None = None) -> np.ndarray:
@@ -45,21 +49,18 @@ def gland_centre(mask: Volume, level: float | None = None) -> np.ndarray:
 def slice_grid(title: str, rows: Sequence[Sequence[Panel]]) -> Figure:
     """Panels as a radiologist views them: the patient's right on the left, front or head at the top."""
     figure, axes = canvas(title, len(rows), max(map(len, rows)), (2.9, 3.0))
-    names = dict.fromkeys(name for row in rows for panel in row for name in (*panel.outlines, *panel.points))
+    names = dict.fromkeys(
+        name for row in rows for panel in row for name in (*panel.outlines, *panel.points, *panel.segments)
+    )
     colours = dict(zip(names, COLOURS, strict=False))
     for panel_axes in axes.flat:
         panel_axes.set_axis_off()
     for row, row_axes in zip(rows, axes, strict=True):
         for panel, panel_axes in zip(row, row_axes, strict=False):
             _draw(panel, panel_axes, colours)
-    if colours:
-        figure.legend(
-            [Line2D([], [], color=c) for c in colours.values()],
-            colours,
-            loc="outside lower left",
-            ncols=5,
-            frameon=False,
-        )
+    for name, colour in colours.items():
+        axes[0, 0].plot([], [], color=colour, label=name)
+    legend(figure, axes)
     return figure
 
 
@@ -83,18 +84,26 @@ def ranked_examples(
     return slice_grid(title, rows)
 
 
-def picture_grid(title: str, rows: Sequence[Mapping[str, np.ndarray]], colour_map: str = "gray") -> Figure:
-    """Plain 2D arrays, each under its name."""
+def picture_grid(
+    title: str, rows: Sequence[Mapping[str, np.ndarray]], pixel_mm: float | None = None, colour_map: str = "gray"
+) -> Figure:
+    """Plain 2D arrays, each under its name. With `pixel_mm`, the first has a scale bar."""
     figure, axes = canvas(title, len(rows), max(map(len, rows)), (2.0, 2.2))
     for panel_axes in axes.flat:
         panel_axes.set_axis_off()
     for row, row_axes in zip(rows, axes, strict=True):
         for (name, picture), panel_axes in zip(row.items(), row_axes, strict=False):
-            # Masks and maps lie in 0–1. Images are windowed, because a coil outshines the rest.
-            low, high = (0, 1) if 0 <= picture.min() <= picture.max() < 1.01 else np.percentile(picture, [0.5, 99.5])
-            panel_axes.imshow(picture, cmap=colour_map, vmin=low, vmax=high)
-            caption(panel_axes, name)
+            show_picture(panel_axes, name, picture, colour_map)
+    if pixel_mm:
+        scale_bar(axes[0, 0], 1 / pixel_mm)
     return figure
+
+
+def show_picture(axes: Any, name: str, picture: np.ndarray, colour_map: str = "gray") -> None:
+    # Masks and maps lie in 0–1. Images are windowed, because a coil outshines the rest.
+    low, high = (0, 1) if 0 <= picture.min() <= picture.max() < 1.01 else np.percentile(picture, [0.5, 99.5])
+    axes.imshow(picture, cmap=colour_map, vmin=low, vmax=high)
+    caption(axes, name)
 
 
 def _cut(volume: Volume, panel: Panel) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -112,7 +121,7 @@ def _draw(panel: Panel, axes: Any, colours: dict[str, str]) -> None:
     low, high = (0, 1) if panel.heat or panel.image.voxels.dtype == bool else np.percentile(picture, [0.5, 99.5])
     shown = axes.pcolormesh(columns_mm, rows_mm, picture, cmap="viridis" if panel.heat else "gray", vmin=low, vmax=high)
     if panel.heat:
-        axes.figure.colorbar(shown, ax=axes, shrink=0.7)
+        axes.figure.colorbar(shown, ax=axes, shrink=0.7, label="probability")
     for name, mask in panel.outlines.items():
         outline, ticks_mm = _cut(mask, panel)
         if outline.any():
@@ -123,6 +132,16 @@ def _draw(panel: Panel, axes: Any, colours: dict[str, str]) -> None:
     for name, points_mm in panel.points.items():
         near = np.abs(points_mm[:, normal] - panel.at_mm[normal]) < 1.5
         axes.scatter(*np.delete(points_mm[near], normal, axis=1).T, s=5, color=colours[name])
+    for name, segments_mm in panel.segments.items():
+        near = np.abs(segments_mm[:, 0, normal] - panel.at_mm[normal]) < 1.5
+        axes.add_collection(
+            LineCollection(list(np.delete(segments_mm[near], normal, axis=2)), color=colours[name], linewidths=1)
+        )
+    shade = {"color": "black", "alpha": 0.5, "linewidth": 0, "pad": 1.5}
+    for letter, place in zip(_SIDES[panel.plane], ((0.04, 0.5), (0.5, 0.94)), strict=True):
+        style = {"color": "white", "size": "small", "ha": "center", "va": "center", "bbox": shade}
+        axes.text(*place, letter, transform=axes.transAxes, **style)
+    scale_bar(axes)
     if panel.width_mm:
         across_mm, up_mm = np.delete(panel.at_mm, normal)[:, None] + np.array([-0.5, 0.5]) * panel.width_mm
         axes.set(xlim=across_mm, ylim=up_mm)

@@ -1,32 +1,28 @@
-"""Per-case scores as tables, their summaries, and the sources' published figures."""
+"""Per-case scores as tables, and their summaries beside the published figures."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from prostseg_utils.data.text import spreadsheet_safe
+from prostseg_utils.metrics.published import Column
 
-# Pop 2021, Tables 4.1 and 4.2: (mean, standard deviation). HD95 is printed without a unit.
-THESIS_TRAIN = {
-    "cnn3d": {"dsc": (0.893, 0.0205), "hd95_no_unit": (7.941, 3.2115)},
-    "cnn3d_asm": {"dsc": (0.881, 0.0399), "hd95_no_unit": (8.618, 2.1658)},
-    "cnn2d": {"dsc": (0.886, 0.0308), "hd95_no_unit": (6.287, 2.7191)},
-}
-THESIS_TEST = {
-    "cnn3d": {"dsc": (0.840, 0.0387), "hd95_no_unit": (10.747, 5.3995)},
-    "cnn3d_asm": {"dsc": (0.845, 0.0479), "hd95_no_unit": (9.545, 3.0378)},
-    "cnn2d": {"dsc": (0.878, 0.0275), "hd95_no_unit": (6.403, 2.1045)},
-}
-# Kang et al. 2021, Table 2, the 3D U-Net's rows.
-PAPER_UNET = {
-    "threshold_0.2": {"dsc_percent": (85.44, 13.66), "hd_mm": (12.15, 13.48), "arvd_percent": (16.24, 18.74)},
-    "threshold_0.3": {"dsc_percent": (86.57, 13.03), "hd_mm": (9.34, 8.72), "arvd_percent": (13.13, 13.70)},
-    "threshold_0.4": {"dsc_percent": (84.79, 14.89), "hd_mm": (11.26, 10.33), "arvd_percent": (13.97, 14.14)},
-    "otsu": {"dsc_percent": (86.04, 12.67), "hd_mm": (9.75, 7.52), "arvd_percent": (13.07, 8.34)},
-    "method1": {"dsc_percent": (87.48, 7.22), "hd_mm": (7.75, 3.23), "arvd_percent": (8.89, 6.35)},
-    "method2": {"dsc_percent": (88.22, 6.83), "hd_mm": (6.52, 2.87), "arvd_percent": (7.12, 6.02)},
-}
+THESIS_METHODS = ("cnn3d", "cnn3d_landmarks", "cnn3d_shape_model", "cnn3d_asm", "cnn2d")
+PROMISE12_CASES = {f"Case{number:02d}" for number in range(50)}
+
+
+def paper_methods(thresholds: Sequence[float]) -> list[str]:
+    """Those of the paper's main configuration."""
+    return [*(f"threshold_{t:g}" for t in thresholds), "otsu", "method1", "method2"]
+
+
+def source_number(name: str, kind: str) -> str | None:
+    """As "Thesis Fig. 3.10", for the name "thesis_3_10" and the kind "Fig."."""
+    match = re.fullmatch(r"(thesis|paper)_([\d_]+)", name)
+    return f"{match[1].capitalize()} {kind} {match[2].replace('_', '.')}" if match else None
 
 
 def summarise(rows: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
@@ -49,6 +45,41 @@ def beside_published(ours: pd.DataFrame, published: Mapping[str, Mapping[str, tu
         for method, figures in published.items()
     ]
     return ours.merge(pd.DataFrame(rows), on="method")
+
+
+def dice_by_case(rows: pd.DataFrame, split: str, published: Mapping[str, Column]) -> pd.DataFrame:
+    """The layout of thesis Tables 4.4, 4.7 and 4.8: a row a case, a column a method, and summaries below."""
+    dsc = rows.pivot(index=["split", "case"], columns="method", values="dsc")[list(published)]
+    summaries = {
+        "mean": dsc.loc[split].mean(),
+        "sd": dsc.loc[split].std(),
+        "mean on the validation cases": dsc.loc["validation"].mean(),
+        "published mean": [column.mean for column in published.values()],
+        "published sd": [column.sd for column in published.values()],
+        "sd of the published rows": [column.rows.std(ddof=1) for column in published.values()],
+    }
+    table = pd.concat([dsc.loc[split], pd.DataFrame(summaries, index=dsc.columns).T])
+    return table.round(4).rename_axis(index="case", columns=None).reset_index()
+
+
+def cases_to_show(dsc: Mapping[str, float], named: Iterable[str]) -> list[str]:
+    """The paper's `named` cases if the cohort is PROMISE12; else as many, evenly spread by Dice."""
+    named = list(named)
+    if dsc.keys() == PROMISE12_CASES:
+        return named
+    ranked = sorted(dsc, key=lambda case: dsc[case])
+    return list(dict.fromkeys(ranked[round(rank)] for rank in np.linspace(0, len(ranked) - 1, len(named))))
+
+
+def beside_published_cases(
+    dsc_percent: pd.DataFrame, baseline: str, published: Mapping[str, Mapping[str, float]]
+) -> pd.DataFrame:
+    """The layout of paper Tables 1 and 4, from a row a case and a column a method."""
+    cases = cases_to_show(dsc_percent[baseline].to_dict(), published)
+    table = dsc_percent.loc[cases].round(2)
+    if set(dsc_percent.index) == PROMISE12_CASES:
+        table = table.join(pd.DataFrame(published).T.add_prefix("published_"))
+    return table.rename_axis(index="case", columns=None).reset_index()
 
 
 def ranked_cases(dice_by_case: Mapping[str, float]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Protocol
 
 import keras
@@ -33,13 +34,20 @@ def cross_entropy(labels: Any, probabilities: Any) -> Any:
     return ops.mean(keras.losses.binary_crossentropy(labels, probabilities))
 
 
+def weighted_cross_entropy(labels: Any, probabilities: Any, gland_weight: float) -> Any:
+    """A voxel of gland counts `gland_weight` times as much as one of background (thesis §3.4.4)."""
+    weights = 1 + (gland_weight - 1) * labels[..., 0]
+    return ops.mean(weights * keras.losses.binary_crossentropy(labels, probabilities))
+
+
 def accuracy(labels: Any, probabilities: Any) -> Any:
     return ops.mean(ops.cast((labels > 0.5) == (probabilities > 0.5), "float32"))
 
 
-LOSSES = {
+LOSSES: dict[str, Callable[..., Any]] = {
     "dice": dice_loss,
     "cross_entropy": cross_entropy,
+    "weighted_cross_entropy": weighted_cross_entropy,
     "dice_and_cross_entropy": lambda labels, p: dice_loss(labels, p) + cross_entropy(labels, p),
 }
 
@@ -58,6 +66,7 @@ def fit(
     optimizer: Callable[[float], keras.Optimizer] = keras.optimizers.Adam,
     seed: int = 0,
     watcher: Watcher | None = None,
+    **loss_settings: float,
 ) -> History:
     """Train, and return one row per epoch.
 
@@ -65,7 +74,7 @@ def fit(
     stops after `patience` epochs that fail to improve on it by `min_delta`. Without, it ends
     with its last weights.
     """
-    model.compile(optimizer(learning_rate), LOSSES[loss], metrics=[dice, accuracy])
+    model.compile(optimizer(learning_rate), partial(LOSSES[loss], **loss_settings), metrics=[dice, accuracy])
     model.optimizer.build(model.trainable_variables)
     variables = [*model.variables, *model.optimizer.variables]
     history: History = []

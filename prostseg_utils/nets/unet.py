@@ -29,6 +29,15 @@ def convolve(
     return layers.Activation("relu")(x)
 
 
+def _convolve_twice(
+    x: keras.KerasTensor, filters: tuple[int, int], kernel: tuple[int, ...], batch_norm: bool, residual: bool
+) -> keras.KerasTensor:
+    y = convolve(convolve(x, filters[0], kernel, batch_norm), filters[1], kernel, batch_norm)
+    if not residual:
+        return y
+    return layers.Add()([y, x if x.shape[-1] == filters[1] else convolve(x, filters[1], (1,) * len(kernel))])
+
+
 def probability_head(x: keras.KerasTensor) -> keras.KerasTensor:
     """A 1 × 1 convolution and a sigmoid."""
     convolution = layers.Conv3D if len(x.shape) == 5 else layers.Conv2D
@@ -42,8 +51,12 @@ def unet(
     average_pooling: bool = False,
     narrow_upsampling: bool = False,
     batch_norm: bool = False,
+    residual: bool = False,
 ) -> keras.Model:
-    """A U-Net with transposed convolutions, which keep their channels unless `narrow_upsampling`."""
+    """A U-Net with transposed convolutions, which keep their channels unless `narrow_upsampling`.
+
+    A `residual` one adds each pair of convolutions to its input, and adds the skips where a U-Net concatenates them.
+    """
     rank = len(input_shape) - 1
     pooling = getattr(layers, f"{'Average' if average_pooling else 'Max'}Pooling{rank}D")
     transposed = getattr(layers, f"Conv{rank}DTranspose")
@@ -52,15 +65,13 @@ def unet(
     for level in levels:
         if max(level.pool) > 1:
             x = pooling(level.pool)(x)
-        for filters in level.filters:
-            x = convolve(x, filters, level.kernel, batch_norm)
+        x = _convolve_twice(x, level.filters, level.kernel, batch_norm, residual)
         skips.append(x)
     for below, level, skip in reversed(list(zip(levels[1:], levels, skips, strict=False))):
         width = level.filters[1]
         x = transposed(width if narrow_upsampling else x.shape[-1], below.pool, strides=below.pool)(x)
-        x = layers.Concatenate()([x, skip])
-        for _ in range(2):
-            x = convolve(x, width, level.kernel, batch_norm)
+        x = (layers.Add if residual else layers.Concatenate)()([x, skip])
+        x = _convolve_twice(x, (width, width), level.kernel, batch_norm, residual)
     return keras.Model(inputs, probability_head(x))
 
 
@@ -72,11 +83,13 @@ def thesis_unet(shape: tuple[int, ...], filters: int, depth: int, batch_norm: bo
     return unet((*shape, 1), levels, batch_norm=batch_norm)
 
 
-def patch_unet(shape: tuple[int, ...], filters: tuple[int, ...], batch_norm: bool = False) -> keras.Model:
-    """The paper's patch-wise 3D U-Net. Slices are thick, so its first level works within them."""
+def patch_unet(
+    shape: tuple[int, ...], filters: tuple[int, ...], batch_norm: bool = False, residual: bool = False
+) -> keras.Model:
+    """The paper's patch-wise 3D U-Net, or its 3D ResNet. Slices are thick, so the first level works within them."""
     pools = [(1, 1, 1), (1, 2, 2)] + [(2, 2, 2)] * len(filters)
     levels = [Level((n, n), (3 if i else 1, 3, 3), pools[i]) for i, n in enumerate(filters)]
-    return unet((*shape, 1), levels, narrow_upsampling=True, batch_norm=batch_norm)
+    return unet((*shape, 1), levels, narrow_upsampling=True, batch_norm=batch_norm, residual=residual)
 
 
 def average_pooling_unet(shape: tuple[int, ...], filters: tuple[int, ...]) -> keras.Model:
@@ -96,3 +109,8 @@ def shapemask_net(shape: tuple[int, ...], filters: tuple[int, ...]) -> keras.Mod
         x = convolve(x, n, (3, 3))
     x = layers.Conv2DTranspose(filters[-1], 2, strides=2, activation="relu")(x)
     return keras.Model(inputs, probability_head(x))
+
+
+def list_layers(model: keras.Model) -> list[tuple[str, tuple[int, ...], int]]:
+    """Each layer's kind, its output's shape with the channels last, and its number of parameters."""
+    return [(type(layer).__name__, tuple(layer.output.shape[1:]), layer.count_params()) for layer in model.layers]

@@ -19,7 +19,7 @@ class Entry:
     def __init__(self, plan: Plan, notebook: str, started_s: float) -> None:
         self.plan, self.notebook, self.started_s = plan, notebook, started_s
         entries = plan.read_record()["notebooks"]
-        self.sources = {
+        self.sources: dict[str, Any] = {
             "inputs": plan.inputs(notebook),
             "read": {source: entries[source]["wrote"] for source in upstream(notebook)},
         }

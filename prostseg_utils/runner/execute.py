@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 from papermill.exceptions import PapermillExecutionError
 
+from prostseg_utils.runner.notebooks import sources
 from prostseg_utils.runner.progress import TO_TERMINAL
 
 
@@ -21,8 +23,19 @@ class NotebookError(RuntimeError):
     """A notebook failed; the message names it, the cell and the cause."""
 
 
-def execute(source: Path, executed: Path, parameters: dict[str, Any], log: Path) -> None:
-    """Run `source` and save it as `executed`. What libraries write to standard error goes to `log`."""
+def execute(
+    source: Path,
+    executed: Path,
+    parameters: dict[str, Any],
+    log: Path,
+    keeps: Callable[[list[str]], bool] | None = None,
+) -> None:
+    """Run `source` and save it as `executed`. What libraries write to standard error goes to `log`.
+
+    `keeps` says, from a cell's tags, whether it stays in.
+    """
+    notebook = nbformat.read(source, 4)
+    notebook.cells = [cell for cell in notebook.cells if not keeps or keeps(cell.metadata.get("tags", []))]
     for chatty in ("papermill", "asyncio"):  # asyncio would answer Ctrl-C with pages of traceback
         logging.getLogger(chatty).setLevel(logging.CRITICAL)
     for path in (executed, log):
@@ -46,7 +59,7 @@ def execute(source: Path, executed: Path, parameters: dict[str, Any], log: Path)
 
         try:
             papermill.execute_notebook(
-                source, executed, parameters, progress_bar=False, kernel_manager_class=ThisInterpreter
+                notebook, executed, parameters, progress_bar=False, kernel_manager_class=ThisInterpreter
             )
         except PapermillExecutionError as error:
             notes = [line for line in map(_without_colours, error.traceback) if line.startswith("While working on")]
@@ -63,6 +76,12 @@ def execute(source: Path, executed: Path, parameters: dict[str, Any], log: Path)
     # The executed copy gets shared, and these name the user's folders.
     del notebook.metadata.papermill["input_path"], notebook.metadata.papermill["output_path"]
     nbformat.write(notebook, executed)
+
+
+def execute_into(folder: Path, name: str, arguments: dict[str, Any], keeps: Callable[[list[str]], bool] | None) -> None:
+    """Execute one of the project's notebooks for the run in `folder`."""
+    file = Path("notebooks", f"{name}.ipynb")
+    execute(sources() / file, folder / file, arguments | {"out": str(folder)}, folder / "logs" / f"{name}.log", keeps)
 
 
 def _failure(executed: Path, cell: str, code: str, cause: str, log: Path) -> str:

@@ -8,6 +8,15 @@ from prostseg_utils.errors import InputError
 PACKAGE = Path(__file__).parents[1]
 # A wheel carries notebooks/ and params/ inside the package; a clone has them beside it.
 SHIPPED = PACKAGE if (PACKAGE / "notebooks").is_dir() else PACKAGE.parent
+# `prostseg init` leaves this file beside its copies.
+WORKSPACE_NOTE = "prostseg-workspace.txt"
+# Tags of cells. The rotations of the split keep those ablations that are also tagged ROTATED.
+ABLATION, ROTATED = "ablation", "rotated"
+
+
+def sources() -> Path:
+    """The folder whose notebooks/ and params/ a run takes."""
+    return Path.cwd() if Path(WORKSPACE_NOTE).is_file() else SHIPPED
 
 
 @dataclass(frozen=True)

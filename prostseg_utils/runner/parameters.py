@@ -10,7 +10,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from prostseg_utils.data.text import read_text
 from prostseg_utils.errors import InputError
-from prostseg_utils.runner.notebooks import SHIPPED
+from prostseg_utils.runner.notebooks import sources
 from prostseg_utils.runner.schema import Parameters
 
 PROFILES = ("demo", "cpu", "paper")
@@ -35,7 +35,7 @@ def load_parameters(profile: str, overrides: Sequence[str] = ()) -> Parameters:
 
 
 def _read_profile(profile: str) -> dict[str, Any]:
-    path = SHIPPED / "params" / f"{profile}.yml" if profile in PROFILES else Path(profile).expanduser()
+    path = sources() / "params" / f"{profile}.yml" if profile in PROFILES else Path(profile).expanduser()
     if not path.is_file():
         raise InputError(f"No profile '{profile}'. Give {', '.join(PROFILES)}, or the path of a YAML file.")
     values = _parse(read_text(path), str(path)) or {}

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from prostseg_utils.data.download import resnet34_weights
-from prostseg_utils.runner.execute import execute
+from prostseg_utils.errors import InputError
+from prostseg_utils.runner.execute import execute_into
 from prostseg_utils.runner.hardware import gpu_name
-from prostseg_utils.runner.notebooks import SHIPPED
+from prostseg_utils.runner.notebooks import ABLATION, SHIPPED, sources
 from prostseg_utils.runner.plan import Plan
 from prostseg_utils.runner.progress import duration
 from prostseg_utils.runner.report import headline, write_report
@@ -22,6 +23,7 @@ def run_notebooks(
     notebooks: list[str],
     overrides: Sequence[str],
     dask: str | None,
+    main_only: bool,
     command: str,
 ) -> None:
     """`command` is how the user starts a run, for the hint at the end."""
@@ -29,14 +31,16 @@ def run_notebooks(
     plan = Plan.make(data, profile, out, overrides)
     cohort = "phantoms (synthetic)" if plan.synthetic else plan.data
     print(f"Data: {cohort}. Profile: {plan.profile}, on {gpu_name() or 'the CPU'}. Folder: {plan.folder}", flush=True)
-    _check_ahead(plan, notebooks)
+    if sources() != SHIPPED:
+        print("Using this folder's notebooks/ and params/.")
+    _check_ahead(plan, notebooks, main_only)
     with locked(plan.folder):
         plan.claim_folder()
         remove_partials(plan.folder)
         for note in plan.cases.notes:
             print(f"Note: {note}")
         _note_cut_glands(plan)
-        _execute_all(plan, notebooks, overrides, dask)
+        _execute_all(plan, notebooks, overrides, dask, main_only)
         report = write_report(plan)
 
     if "08_results_tables" in plan.current_notebooks():
@@ -51,32 +55,24 @@ def run_notebooks(
         )
 
 
-def _execute_all(plan: Plan, notebooks: list[str], overrides: Sequence[str], dask: str | None) -> None:
-    arguments = {
-        "data": plan.data,
-        "profile": plan.profile,
-        "out": str(plan.folder),
-        "overrides": list(overrides),
-        "dask": dask,
-    }
+def _execute_all(plan: Plan, notebooks: list[str], overrides: Sequence[str], dask: str | None, main_only: bool) -> None:
+    arguments = {"data": plan.data, "profile": plan.profile, "overrides": list(overrides), "dask": dask}
     for number, name in enumerate(notebooks, start=1):
         print(f"[{number}/{len(notebooks)}] {name}", flush=True)
         began = time.monotonic()
-        file = f"{name}.ipynb"
-        execute(
-            SHIPPED / "notebooks" / file,
-            plan.folder / "notebooks" / file,
-            arguments,
-            plan.folder / "logs" / f"{name}.log",
-        )
+        execute_into(plan.folder, name, arguments, lambda tags: not (main_only and ABLATION in tags))
         print(f"    done in {duration(time.monotonic() - began)}", flush=True)
 
 
-def _check_ahead(plan: Plan, notebooks: list[str]) -> None:
+def _check_ahead(plan: Plan, notebooks: list[str], main_only: bool) -> None:
     """Fail now on what would otherwise stop the run an hour in."""
     _ = plan.split
     for index, name in enumerate(notebooks):
         plan.require_inputs(name, about_to_run=notebooks[:index])
+    if "02_cnn_3d" in notebooks and not main_only:
+        shape, factor = plan.parameters.ablations.cnn3d.shape, 2 ** (plan.parameters.cnn3d.depth - 1)
+        if any(n % factor for n in shape):
+            raise InputError(f"At this cnn3d.depth, ablations.cnn3d.shape must be in multiples of {factor}.")
     if "03_cnn_2d" in notebooks:
         resnet34_weights(plan.parameters.cnn2d.encoder_weights)
     if "07_patchwise_refinement" in notebooks:

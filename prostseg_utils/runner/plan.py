@@ -14,7 +14,7 @@ from prostseg_utils.data.duplicates import twins
 from prostseg_utils.data.lazy import Deferred, Lazy
 from prostseg_utils.data.phantoms import make_phantom
 from prostseg_utils.data.splits import Split, given_split, make_splits
-from prostseg_utils.data.volume import Volume
+from prostseg_utils.data.volume import Grid, Volume
 from prostseg_utils.errors import InputError
 from prostseg_utils.runner.cache import Cache
 from prostseg_utils.runner.fingerprint import fingerprint
@@ -24,6 +24,8 @@ from prostseg_utils.runner.parameters import load_parameters
 from prostseg_utils.runner.record import FORMAT_VERSION, read_record
 from prostseg_utils.runner.schema import Parameters
 from prostseg_utils.runner.writing import locked, write_text
+
+ROTATIONS_FOLDER = "rotations"
 
 
 @dataclass
@@ -72,7 +74,10 @@ class Plan:
 
     @property
     def cache(self) -> Cache:
-        return Cache(self.folder / "cache", lock=partial(locked, self.folder))
+        """A rotation shares the cache of the run that it lies in."""
+        outer = self.folder.parent.parent
+        is_rotation = self.folder.parent.name == ROTATIONS_FOLDER and read_record(outer)
+        return Cache((outer if is_rotation else self.folder) / "cache", lock=partial(locked, self.folder))
 
     def kept(self, cohort: Cohort) -> tuple[Lazy[Volume], Lazy[Volume]]:
         """A cohort's images and labels, copied into the cache. Workers read them there."""
@@ -86,18 +91,26 @@ class Plan:
         return Lazy(images), Lazy(labels)
 
     @property
+    def grids(self) -> dict[str, Grid]:
+        return {name: summary.grid for name, summary in self.cases.summaries.items()}
+
+    @property
     def sites(self) -> dict[str, str]:
         return dict.fromkeys(self.cases.scans, "synthetic") if self.synthetic else self.cases.sites
 
     @property
     def split(self) -> Split:
         """The thesis's training, validation and test cases."""
-        p = self.parameters.split
-        if not self.cases.roles:
-            return self._splits(p.rotations, p.validation_fraction)[p.rotation]
+        return self.rotations[self.parameters.split.rotation]
+
+    @property
+    def rotations(self) -> list[Split]:
+        p, cases = self.parameters.split, self.cases
+        if not cases.roles:
+            return self._splits(p.rotations, p.validation_fraction)
         if p.rotation:
             raise InputError(f"{self.data} gives the split, so it has no rotations. Leave split.rotation at 0.")
-        return given_split(self.cases.roles, self.sites, p.validation_fraction, self.parameters.seed, self.cases.groups)
+        return [given_split(cases.roles, self.sites, p.validation_fraction, self.parameters.seed, cases.groups)]
 
     @property
     def folds(self) -> dict[str, Split]:
@@ -149,6 +162,7 @@ class Plan:
             record, sources = records.get(name, {}), upstream(name)
             if (
                 record.get("inputs") == self.inputs(name)
+                and self._same_ablations(record)
                 and set(sources) <= set(current)
                 and record["read"] == {source: records[source]["wrote"] for source in sources}
                 and all((self.folder / file).exists() for file in record["files"])
@@ -156,13 +170,19 @@ class Plan:
                 current.append(name)
         return current
 
+    def _same_ablations(self, record: dict[str, Any]) -> bool:
+        """A notebook that ran without its ablations read none of their parameters."""
+        return bool(record.get("ablations", {}).items() <= self.parameters.ablations.model_dump(mode="json").items())
+
     def require_inputs(self, notebook: str, about_to_run: Sequence[str] = ()) -> None:
         ready = {*self.current_notebooks(), *about_to_run}
         if missing := [name for name in upstream(notebook) if name not in ready]:
-            earlier = self.read_record().get("notebooks", {}).get(missing[0], {}).get("inputs")
+            record = self.read_record().get("notebooks", {}).get(missing[0], {})
+            earlier = record.get("inputs")
             changed = [
                 name for name, value in self.inputs(missing[0]).items() if earlier and earlier.get(name) != value
             ]
+            changed += [] if self._same_ablations(record) else ["ablations"]
             why = (
                 f" {missing[0]} last ran with different {' and '.join(changed)} settings: give both the same."
                 if changed
@@ -185,6 +205,10 @@ class Plan:
 
     def read_record(self) -> dict[str, Any]:
         return read_record(self.folder)
+
+    def files_of(self, notebooks: Sequence[str]) -> list[str]:
+        entries = self.read_record()["notebooks"]
+        return [file for name in notebooks for file in entries[name]["files"]]
 
     def write_record(self, notebooks: dict[str, dict[str, Any]]) -> None:
         """Write `run.json`, updating the entries of the `notebooks` given."""

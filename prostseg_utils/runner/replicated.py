@@ -12,11 +12,12 @@ from prostseg_utils.data.volume import Volume
 from prostseg_utils.nets import saving, training
 from prostseg_utils.patchwise.refine import refiner_input, uncrop
 from prostseg_utils.patchwise.shape_prior import ShapePrior
-from prostseg_utils.patchwise.sliding import probability_map, scanning_grid
+from prostseg_utils.patchwise.sliding import probability_maps, scanning_grid
 from prostseg_utils.preprocess.bias_field import body_mask, fit_bias_field, remove_bias_field, shrink
 from prostseg_utils.preprocess.intensity import StandardScale, measure_histogram, network_input, standardise, z_score
 from prostseg_utils.preprocess.masks import clean_up
 from prostseg_utils.runner import schema
+from prostseg_utils.runner.results import stored_arrays
 from prostseg_utils.segmenter.quality import SMALLEST_GLAND_ML, scan_flags
 from prostseg_utils.segmenter.result import Segmentation
 from prostseg_utils.shape.appearance import AppearanceModel
@@ -67,8 +68,7 @@ class _Fitted:
         return annotation.model_validate(self.parameters[name])
 
     def arrays(self, name: str) -> dict[str, Any]:
-        with np.load(self.models / f"{name}.npz") as stored:
-            return {key: array if array.ndim else array.item() for key, array in stored.items()}
+        return stored_arrays(self.models / f"{name}.npz")
 
     def preprocess(self, image: Volume) -> Volume:
         p, scale = self.section("preprocessing"), self.arrays("intensity_scale")
@@ -102,7 +102,7 @@ class _Fitted:
         grid = scanning_grid(image.grid, p.spacing_mm, p.patch, p.stride, p.crop_px)
         voxels = to_working_grid(z_score(image), grid).voxels
         predict = partial(training.predict, self.network("fold0/patch_network"), batch_size=8)
-        coarse = probability_map(voxels, predict, p.patch, p.stride, p.overlap)
+        coarse = probability_maps(voxels, predict, p.patch, p.stride, [p.overlap])[p.overlap]
         inputs = refiner_input(coarse, voxels, prior, p.prior_threshold, p.refiner.channels)
         refined = uncrop(training.predict(self.network(f"fold0/{method}"), inputs, 8), grid.shape)
         return to_scan_grid(Volume(refined, grid), image.grid)

@@ -212,7 +212,7 @@ class Patchwise(Section):
     spacing_mm: Spacing
     patch: Shape
     stride: Shape
-    overlap: Literal["sum", "mean"]
+    overlap: Literal["sum", "mean", "gaussian"]
     thresholds: Annotated[tuple[Fraction, ...], Field(min_length=1)]
     crop_px: PositiveInt
     prior_edges_mm: tuple[PositiveFloat, ...]
@@ -299,6 +299,36 @@ class GuidedSearch(Section):
     weight_per_mm: NonNegativeFloat
 
 
+class Cnn3dAblations(Section):
+    spacing_mm: Spacing
+    shape: Shape
+    cross_entropy_rates: tuple[PositiveFloat, PositiveFloat]
+    dice_rates: tuple[PositiveFloat, PositiveFloat]
+    epochs: PositiveInt
+    longer_epochs: PositiveInt
+    wide_filters: PositiveInt
+    wide_epochs: PositiveInt
+
+
+class ReconstructionAblations(Section):
+    alpha_radii_mm: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
+
+
+class PatchwiseAblations(Section):
+    averaged_thresholds: Annotated[tuple[Fraction, ...], Field(min_length=1)]
+
+
+class SplitAblations(Section):
+    most_rotations: PositiveInt
+
+
+class Ablations(Section):
+    cnn3d: Cnn3dAblations
+    reconstruction: ReconstructionAblations
+    patchwise: PatchwiseAblations
+    split: SplitAblations
+
+
 class Parameters(Section):
     seed: Annotated[int, Field(ge=0, lt=2**31)]
     phantoms: Phantoms
@@ -312,3 +342,4 @@ class Parameters(Section):
     patchwise: Patchwise
     segmenter: Segmenter
     guided_search: GuidedSearch
+    ablations: Ablations

@@ -36,6 +36,17 @@ def test_method_2_pools_by_averaging():
     assert "MaxPooling2D" not in kinds
 
 
+@pytest.mark.parametrize("residual", [False, True])
+def test_only_the_resnet_passes_a_signal_around_its_convolutions(residual):
+    model = unet.patch_unet((4, 8, 8), (4, 8), residual=residual)
+    for layer in model.layers:
+        if isinstance(layer, keras.layers.Conv3D) and max(layer.kernel_size) > 1:
+            layer.set_weights([0 * weights for weights in layer.get_weights()])
+    output = model.predict_on_batch(np.random.default_rng(0).normal(size=(1, 4, 8, 8, 1)))
+    assert (np.ptp(output) > 1e-3) == residual
+    assert ("Concatenate" in [kind for kind, _, _ in unet.list_layers(model)]) != residual
+
+
 def test_the_encoder_gives_timms_outputs():
     """`timm_resnet34.json` is from `benchmarks/check_encoder.py`, which ran timm on this input."""
     if not try_to_load_from_cache(IMAGENET_REPOSITORY, "model.safetensors"):

@@ -75,3 +75,11 @@ def test_the_validation_loss_is_that_of_the_validation_samples_alone():
     assert history[0]["val_loss"] == pytest.approx(
         -np.log(np.where(LABELS, 1 - probabilities, probabilities)).mean(), rel=1e-4
     )
+
+
+def test_class_weights_are_keras_sample_weights():
+    model, labels = small_network(), np.float32(LABELS)[..., None]
+    loss = keras.losses.BinaryCrossentropy()(labels, model.predict_on_batch(INPUTS), np.where(LABELS, 9.0, 1.0))
+    epoch = batches.shuffled(INPUTS, LABELS, len(INPUTS))
+    (row,) = training.fit(model, epoch, loss="weighted_cross_entropy", gland_weight=9, learning_rate=1e-3, epochs=1)
+    assert row["loss"] == pytest.approx(float(loss), rel=1e-5)

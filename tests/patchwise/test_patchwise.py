@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from scipy import stats
 from support import tilted_grid
 
 from prostseg_utils.patchwise.refine import centre_crop, refiner_input, uncrop
 from prostseg_utils.patchwise.shape_prior import build_prior
-from prostseg_utils.patchwise.sliding import probability_map, scanning_grid, windows
+from prostseg_utils.patchwise.sliding import probability_maps, scanning_grid, windows
 
 PATCH, STRIDE = (32, 96, 96), (8, 32, 32)
 EDGES_PX = np.arange(20, 91, 10)
@@ -31,15 +32,25 @@ def test_the_windows_cover_any_scan_and_the_crop(seed):
 
 def test_the_sum_is_divided_by_its_maximum():
     ones = np.ones((1, 1, 8), np.float32)
-    summed = probability_map(ones, lambda patches: 0.5 * patches[..., 0], (1, 1, 4), (1, 1, 1))
+    summed = probability_maps(ones, lambda patches: 0.5 * patches[..., 0], (1, 1, 4), (1, 1, 1), ["sum"])["sum"]
     assert summed.ravel() == pytest.approx(np.array([1, 2, 3, 4, 4, 3, 2, 1]) / 4)
-    assert not probability_map(0 * ones, lambda patches: patches[..., 0], (1, 1, 4), (1, 1, 1)).any()
+    assert not probability_maps(0 * ones, lambda patches: patches[..., 0], (1, 1, 4), (1, 1, 1), ["sum"])["sum"].any()
 
 
-def test_the_mean_puts_every_patch_back_in_its_place():
+def test_both_means_put_every_patch_back_in_its_place():
     image = np.random.default_rng(0).random((8, 20, 24), np.float32)
-    mean = probability_map(image, lambda patches: patches[..., 0], (4, 8, 8), (2, 4, 4), "mean")
-    np.testing.assert_allclose(mean, image, rtol=1e-5)
+    for mean in probability_maps(image, lambda p: p[..., 0], (4, 8, 8), (2, 4, 4), ["mean", "gaussian"]).values():
+        np.testing.assert_allclose(mean, image, rtol=1e-5)
+
+
+def test_the_gaussian_trusts_the_patch_whose_centre_is_nearer():
+    def first_says_one(patches):
+        return np.stack([np.ones((1, 1, 8)), np.zeros((1, 1, 8))])
+
+    maps = probability_maps(np.zeros((1, 1, 12)), first_says_one, (1, 1, 8), (1, 1, 4), ["mean", "gaussian"])
+    first, second = stats.norm.pdf(np.arange(4, 8), [[3.5], [7.5]], 1)
+    assert maps["gaussian"].ravel() == pytest.approx([1] * 4 + list(first / (first + second)) + [0] * 4, rel=1e-5)
+    assert maps["mean"].ravel().tolist() == [1] * 4 + [0.5] * 4 + [0] * 4
 
 
 def test_the_prior_averages_centred_slices_by_size():

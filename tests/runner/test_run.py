@@ -167,7 +167,7 @@ def test_case_names_stay_text(tmp_path):
     assert run.load_scores("00_overview")["case"].tolist() == names
     assert "\n'=1+1\n007\nNA\n" in (run.folder / "metrics.csv").read_text(encoding="utf-8")
     report = write_report(run.plan).read_text(encoding="utf-8")
-    assert "&lt;script&gt;a" in report and "<script>" not in report
+    assert "&lt;script&gt;a" in report and "<script>a" not in report
 
 
 def test_a_folder_of_a_newer_format_is_refused():
