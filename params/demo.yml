@@ -19,6 +19,7 @@ cnn2d:
   training:
     learning_rate: 1.0e-3
     epochs: 14
+    cosine_decay: true
 
 asm:
   cluster_size: [5, 9]            # there are only 12 training phantoms

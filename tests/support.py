@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pydicom
+import SimpleITK as sitk
 from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, generate_uid
 from scipy.spatial.transform import Rotation
 
-from prostseg_utils.data.io import write_volume
+from prostseg_utils.data.io import itk_grid, write_volume
 from prostseg_utils.data.volume import Grid, Volume
 
 ROOT = Path(__file__).parents[1]
@@ -19,6 +20,10 @@ ROOT = Path(__file__).parents[1]
 def tilted_grid(shape=(20, 64, 72), spacing_mm=(3.0, 0.9, 0.8), degrees=(14, -5, 7)):
     axes = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix()[:, ::-1]
     return Grid(shape, np.array(spacing_mm), np.array([-31.0, 12.5, 80.0]), axes)
+
+
+def from_itk(image):
+    return Volume(sitk.GetArrayFromImage(image), itk_grid(image))
 
 
 def frame_points(grid):

@@ -31,10 +31,6 @@ def itk_grid(image: sitk.Image) -> Grid:
     )
 
 
-def from_itk(image: sitk.Image) -> Volume:
-    return Volume(sitk.GetArrayFromImage(image), itk_grid(image))
-
-
 def volume_suffix(path: Path) -> str:
     """In lower case. Empty if the file is not named as a volume."""
     return next((suffix for suffix in SUFFIXES if path.name.lower().endswith(suffix)), "")

@@ -13,12 +13,12 @@ from prostseg_utils.figures.canvas import COLOURS, canvas, legend
 from prostseg_utils.figures.slices import show_picture
 
 Layer = tuple[str, tuple[int, ...], int]
-_ARROW = {"arrowstyle": "-|>", "mutation_scale": 14, "color": "0.25"}
+_ARROW: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 14, "color": "0.25"}
 
 
 def flow_chart(title: str, boxes: Mapping[str, tuple[float, float, str]], paths: Sequence[Sequence[str]]) -> Figure:
     """`boxes` gives each name its column, row and second line. Arrows follow each path of names."""
-    columns, rows = (max(box[axis] for box in boxes.values()) + 1 for axis in (0, 1))
+    columns, rows = np.max([box[:2] for box in boxes.values()], axis=0) + 1
     figure, view = _board(title, columns, rows, (2.25, 1.05))
     drawn = {name: _box(view, x, y, f"{name}\n{detail}", COLOURS[0]) for name, (x, y, detail) in boxes.items()}
     for start, end in (pair for path in paths for pair in pairwise(path)):

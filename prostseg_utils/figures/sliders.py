@@ -23,7 +23,9 @@ def with_sliders(draw: Callable[..., Figure], choices: Mapping[str, Sequence[Any
 
     shown = ipywidgets.Image(value=picture(values), layout={"align_self": "flex-start"})
     sliders = {
-        name: ipywidgets.SelectionSlider(options=list(options), value=values[name], description=name)
+        name: ipywidgets.SelectionSlider(
+            options=list(options), value=values[name], description=name, layout={"width": "32rem"}
+        )
         for name, options in choices.items()
     }
 

@@ -39,14 +39,15 @@ def _beats(claim: int, statement: str, method: str, against: str, measure: str =
     effect = None if ours is None or theirs is None else round(ours - theirs, 4)
     expected: Any = "higher" if measure == "dsc" else "lower"
     part = Part(claim, statement, measure, expected, effect, lambda e: e(method, measure) - e(against, measure))
-    return replace(part, **{"note": _NO_UNIT if measure == "hd95_mm" else ""} | options)
+    return replace(replace(part, note=_NO_UNIT) if measure == "hd95_mm" else part, **options)
 
 
 def _thesis_own_rows() -> str:
-    gains = published.THESIS_SEARCHES_TEST["cnn3d_asm_dgl30"].rows - published.THESIS_SETUPS["cnn3d_setup4"].rows
+    asm, cnn = published.THESIS_SEARCHES_TEST["cnn3d_asm_dgl30"], published.THESIS_SETUPS["cnn3d_setup4"]
+    gains = asm.rows - cnn.rows
     return (
         f"By the thesis's own rows the gain is {gains.mean():.3f}, on {(gains > 0).sum()} of {len(gains)} cases, "
-        f"with p = {wilcoxon_p(gains):.2f}."
+        f"with an exact p of {wilcoxon_p(gains):.2f}."
     )
 
 

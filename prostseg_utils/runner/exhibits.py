@@ -92,4 +92,4 @@ def claims_in_brief(folder: Path) -> pd.DataFrame:
         "corrected p": shown("p_holm", "{:.2g}"),
         "detectable": shown("detectable_effect", "{:.3f}"),
     }
-    return claims[["claim", "statement", "measure", "cases"]].assign(**figures, verdict=claims["verdict"])
+    return claims[["claim", "statement", "measure", "verdict", "cases"]].assign(**figures)

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from prostseg_utils.data.lazy import Lazy, picked
+from prostseg_utils.data.lazy import picked
 from prostseg_utils.figures.canvas import COLOURS
 from prostseg_utils.figures.strips import MARGIN_MM, PIXEL_MM, SIZE_PX, case_strips
 from prostseg_utils.runner.exhibits import claims_in_brief, exhibits, mean_dice
@@ -55,7 +55,7 @@ def _viewer(plan: Plan, files: list[str]) -> dict[str, Any]:
     masks = {"label": labels} | stored_masks(plan.folder, files, plan.grids)
     colours = {method: colour for method, colour in zip(OVERLAID, COLOURS, strict=True) if method in masks}
     names = [*split.test, *split.validation, *split.train][:MOST_CASES]
-    overlaid = Lazy({method: masks[method] for method in colours})
+    overlaid = {method: masks[method] for method in colours}
     strips = plan.cache.map(case_strips, images.only(names), {n: picked(overlaid, n) for n in names}, colours=colours)
     dsc = stored_scores(plan.folder / "metrics.csv", images).set_index(["case", "method"])["dsc"]
     cases = [

@@ -9,12 +9,12 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
-from support import assert_same, small_scan, write_dicom
+from support import assert_same, from_itk, small_scan, write_dicom
 
 from prostseg_utils.data.dicom import listing
 from prostseg_utils.data.dicom.identity import reveals
 from prostseg_utils.data.dicom.seg import write_seg
-from prostseg_utils.data.io import from_itk, to_itk
+from prostseg_utils.data.io import to_itk
 from prostseg_utils.data.labels import read_mask
 from prostseg_utils.data.scans import read_scan
 from prostseg_utils.errors import InputError

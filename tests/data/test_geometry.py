@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from support import ellipsoid, frame_points, tilted_grid
+from support import ellipsoid, frame_points, from_itk, tilted_grid
 
-from prostseg_utils.data.io import from_itk, to_itk
+from prostseg_utils.data.io import to_itk
 from prostseg_utils.data.resample import to_scan_grid, to_working_grid
 from prostseg_utils.data.volume import Volume
 from prostseg_utils.metrics.scores import dice

@@ -75,7 +75,7 @@ def test_the_published_effects_are_the_sources():
     assert effects["Method 2 beats the best threshold", "dsc"] == 0.0165
     assert effects["Method 2 errs less than the best threshold", "arvd_percent"] == -6.01
     assert effects["The ASM narrows the spread between cases", "dsc"] == 0.0092
-    assert "0.004, on 7 of 15 cases, with p = 0.38" in CLAIMS[0].note
+    assert "0.004, on 7 of 15 cases, with an exact p of 0.41" in CLAIMS[0].note  # 0.38 by the normal curve
 
 
 def test_the_published_rows_give_the_published_means():

@@ -6,9 +6,9 @@ import pytest
 import SimpleITK as sitk
 import surface_distance
 from scipy import ndimage
-from support import ellipsoid, tilted_grid
+from support import ellipsoid, from_itk, tilted_grid
 
-from prostseg_utils.data.io import from_itk, to_itk
+from prostseg_utils.data.io import to_itk
 from prostseg_utils.data.volume import Grid, Volume
 from prostseg_utils.errors import InputError
 from prostseg_utils.metrics.scores import score

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from scipy import ndimage
-from support import ellipsoid, tilted_grid
+from support import ellipsoid, from_itk, tilted_grid
 
-from prostseg_utils.data.io import from_itk, to_itk
+from prostseg_utils.data.io import to_itk
 from prostseg_utils.data.resample import to_scan_grid
 from prostseg_utils.data.volume import Volume
 from prostseg_utils.metrics.scores import dice
