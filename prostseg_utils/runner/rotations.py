@@ -21,6 +21,7 @@ def rotate(
     with locked(plan.folder):
         for number in [number for number in range(len(splits)) if number != own][: most - 1]:
             folder, rotated = plan.folder / ROTATIONS_FOLDER / str(number), [*overrides, f"split.rotation={number}"]
+            Plan.make(plan.data, plan.profile, str(folder), rotated).claim_folder()
             arguments = {"data": plan.data, "profile": plan.profile, "overrides": rotated, "dask": dask}
             for name in notebooks:
                 Progress(f"rotation {number}:").say(name)
