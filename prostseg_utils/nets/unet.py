@@ -23,7 +23,9 @@ def convolve(
     x: keras.KerasTensor, filters: int, kernel: tuple[int, ...], batch_norm: bool = False
 ) -> keras.KerasTensor:
     convolution = layers.Conv3D if len(kernel) == 3 else layers.Conv2D
-    x = convolution(filters, kernel, padding="same", kernel_initializer="he_normal")(x)
+    # On exactly two slices, oneDNN's bfloat16 gradient of the kernel holds uninitialised memory (TensorFlow 2.22).
+    dtype = "float32" if len(kernel) == 3 and x.shape[1] == 2 else None
+    x = convolution(filters, kernel, padding="same", kernel_initializer="he_normal", dtype=dtype)(x)
     if batch_norm:
         x = layers.BatchNormalization(momentum=0.9)(x)
     return layers.Activation("relu")(x)

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from functools import partial
@@ -45,6 +46,19 @@ def test_only_the_resnet_passes_a_signal_around_its_convolutions(residual):
     output = model.predict_on_batch(np.random.default_rng(0).normal(size=(1, 4, 8, 8, 1)))
     assert (np.ptp(output) > 1e-3) == residual
     assert ("Concatenate" in [kind for kind, _, _ in unet.list_layers(model)]) != residual
+
+
+def test_a_level_of_two_slices_trains_in_bfloat16():
+    """glibc fills fresh memory with 3e38 here, so a gradient that reads any makes the loss overflow."""
+    script = """
+import keras, numpy as np
+from prostseg_utils.nets import training, unet
+keras.config.set_dtype_policy("mixed_bfloat16")
+model, x = unet.thesis_unet((16, 24, 24), 12, 4, True), np.random.default_rng(0).random((1, 16, 24, 24, 1), "f")
+training.fit(model, lambda _: iter([(x, x.round())] * 3), loss="dice", learning_rate=1e-3, epochs=1)
+assert all(np.isfinite(np.float32(variable)).all() for variable in model.optimizer.variables)
+"""
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"MALLOC_PERTURB_": "128"}, check=True)
 
 
 def test_the_encoder_gives_timms_outputs():
