@@ -3,6 +3,7 @@ extends: cpu
 
 preprocessing:
   n4_spacing_mm: 7.0
+  n4_iterations: [30, 30, 30]
 
 cnn3d:
   spacing_mm: [3.0, 2.0, 2.0]
@@ -18,8 +19,11 @@ cnn2d:
   batch_size: 8
   training:
     learning_rate: 1.0e-3
-    epochs: 14
+    epochs: 11
     cosine_decay: true
+
+correspondence:
+  ray_components: [1, 2, 4]
 
 asm:
   cluster_size: [5, 9]            # there are only 12 training phantoms
@@ -36,7 +40,7 @@ patchwise:
     sampling:
       steps: 30
     training:
-      epochs: 10
+      epochs: 7
   refiner:
     method2_filters: [16, 32, 48]
     training:
@@ -76,9 +80,9 @@ ablations:
     shape: [16, 24, 24]
     cross_entropy_rates: [1.5e-3, 5.0e-4] # higher than the thesis's, for so few steps
     dice_rates: [1.5e-4, 5.0e-4]
-    epochs: 10
-    longer_epochs: 15
-    wide_epochs: 10
+    epochs: 7
+    longer_epochs: 10
+    wide_epochs: 7
   reconstruction:
     alpha_radii_mm: [10, 25, 250]
   patchwise:

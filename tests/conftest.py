@@ -1,4 +1,5 @@
 import json
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -6,6 +7,9 @@ from filelock import FileLock
 from support import ROOT, runall
 
 from prostseg_utils.data.phantoms import make_phantom
+
+# For the runs that tests start: with both cores busy, NumPy's threads only spin.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
 def pytest_collection_modifyitems(items):

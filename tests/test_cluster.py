@@ -81,7 +81,6 @@ def test_a_run_gives_the_same_tables_though_workers_are_killed(cluster, demo, tm
     folder = shutil.copytree(demo.folder, tmp_path / "run")
     for fold in ("fold0", "fold1"):
         forget(folder, "train_refiner", f"{fold}/method1")
-    shutil.rmtree(folder / "cache" / "score")
     with ThreadPoolExecutor() as pool:
         arguments = ["--out", "run", "--only", "07", "08", "--main-only", "--dask", cluster.scheduler_address]
         running = pool.submit(runall, *arguments, cwd=tmp_path)

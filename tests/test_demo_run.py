@@ -142,7 +142,7 @@ def test_02_and_03_store_the_networks_that_made_their_masks(demo, record, method
 
 def test_04_and_05_give_every_case_the_same_landmarks(demo, phantoms):
     count = np.load(demo.folder / "models" / "rays.npz")["kept"].sum()
-    assert 1400 < count <= 1544
+    assert 800 < count <= 4 * 218
     refined = np.load(demo.folder / "landmarks" / "cnn3d_asm.npz")
     assert all(refined[case].shape == (count, 3) and np.isfinite(refined[case]).all() for case in phantoms)
     model = np.load(demo.folder / "models" / "shape_model.npz")

@@ -45,11 +45,14 @@ def changed(demo, tmp_path_factory):
     shutil.copy(demo.folder / "run.json", home / "run")
     for name in select(["01,02,03,04,05,06,07,08,09"]):
         notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4)
+        # Of the ablations, only the 3D network's fit anything that the main configuration's steps do not.
+        last = max((n for n, cell in enumerate(notebook.cells) if "run.map(train_cnn3d" in cell.source), default=0)
+        notebook.cells[last + 1 :] = [
+            c for c in notebook.cells[last + 1 :] if ABLATION not in c.metadata.get("tags", [])
+        ]
         notebook.cells.insert(0, nbformat.v4.new_code_cell(SWAP.format(index=int(case[-2:]))))
         nbformat.write(notebook, home / f"{name}.ipynb")
-        # The paper's ablations call the functions of its main configuration, and would train fold 1 six more times.
-        keeps = (lambda tags: ABLATION not in tags) if name.startswith("07") else None
-        execute(home / f"{name}.ipynb", home / "executed.ipynb", {"out": str(home / "run")}, home / "log", keeps)
+        execute(home / f"{name}.ipynb", home / "executed.ipynb", {"out": str(home / "run")}, home / "log")
     return home / "run", case
 
 
@@ -74,11 +77,10 @@ def test_nothing_fitted_depends_on_a_test_case(demo, changed):
     for method, other in product(("segmenter_asm", "segmenter_method2"), others):
         mask = Path("masks", method, f"{other}.nii.gz")
         assert (demo.folder / mask).read_bytes() == (folder / mask).read_bytes()
-    # So do the ablations' masks, and those at the threshold that fold 0 chose.
-    other = min(others & set(Plan.make("phantoms", "demo", str(demo.folder), []).folds["fold0"].test))
-    for method in ("cnn3d_weighted", "cnn3d_wide_bn", "cnn3d_asm_gl3", "threshold_best"):
-        mask = Path("masks", method, f"{other}.nii.gz")
-        assert (demo.folder / mask).read_bytes() == (folder / mask).read_bytes()
+    # Nor are the ablations' networks and the chosen thresholds: only fold 1 may need a new one.
+    for step, most in (("train_cnn3d", 0), ("best_threshold", 1)):
+        earlier, now = ({path.name for path in (run / "cache" / step).iterdir()} for run in (demo.folder, folder))
+        assert earlier and len(now - earlier) <= most
     for method in ("cnn3d", "cnn2d", "method2", "segmenter"):
         mask = Path("masks", method, f"{case}.nii.gz")
         assert (demo.folder / mask).read_bytes() != (folder / mask).read_bytes()

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 from prostseg_utils.data.cohort import Cohort, Pair, read_cohort, summarise_case
 from prostseg_utils.data.download import fetch_promise12
 from prostseg_utils.data.duplicates import twins
-from prostseg_utils.data.lazy import Deferred, Lazy
+from prostseg_utils.data.lazy import Deferred, Lazy, each
 from prostseg_utils.data.phantoms import make_phantom
 from prostseg_utils.data.splits import Split, given_split, make_splits
 from prostseg_utils.data.volume import Grid, Volume
@@ -60,9 +59,10 @@ class Plan:
         if self.synthetic:
             count, seed = self.parameters.phantoms.count, self.parameters.seed
             scans: Lazy[Pair] = Lazy({f"Phantom{n:02d}": Deferred(make_phantom, (seed, n)) for n in range(count)})
-            with ThreadPoolExecutor(4) as pool:
-                summaries = pool.map(lambda name: summarise_case(scans[name], _checksum), scans)
-                return Cohort(scans, dict(zip(scans, summaries, strict=True)))
+            summaries = each(summarise_case, scans, checksum=_checksum)
+            # Drawing them takes seconds, in every notebook. A folder that is not yet ours is not written to.
+            is_ours = self.read_record().get("synthetic")
+            return Cohort(scans, dict(self.cache.keep(summaries, "phantoms") if is_ours else summaries))
         return self._read(fetch_promise12() if self.data == "promise12" else Path(self.data).expanduser())
 
     def _read(self, path: Path) -> Cohort:
