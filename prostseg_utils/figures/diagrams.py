@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import ConnectionPatch
 
-from prostseg_utils.figures.canvas import COLOURS, canvas, legend
+from prostseg_utils.figures.canvas import COLOURS, canvas, legend, scale_bar
 from prostseg_utils.figures.slices import show_picture
 
 Layer = tuple[str, tuple[int, ...], int]
@@ -26,7 +26,7 @@ def flow_chart(title: str, boxes: Mapping[str, tuple[float, float, str]], paths:
     return figure
 
 
-def picture_flow(title: str, rows: Mapping[str, Mapping[str, np.ndarray]]) -> Figure:
+def picture_flow(title: str, rows: Mapping[str, Mapping[str, np.ndarray]], pixel_mm: float) -> Figure:
     """Each named row is a sequence of pictures, joined by arrows."""
     figure, axes = canvas(title, len(rows), max(map(len, rows.values())), (2.5, 2.4), gridspec_kw={"wspace": 0.16})
     for (row_name, pictures), row in zip(rows.items(), axes, strict=True):
@@ -34,6 +34,7 @@ def picture_flow(title: str, rows: Mapping[str, Mapping[str, np.ndarray]]) -> Fi
             view.set_axis_off()
         for (name, picture), view in zip(pictures.items(), row, strict=False):
             show_picture(view, name, picture)
+            scale_bar(view, 1 / pixel_mm)
         row[0].text(-0.05, 0.5, row_name, transform=row[0].transAxes, rotation=90, ha="right", va="center")
         for left, right in pairwise(row[: len(pictures)]):
             figure.add_artist(ConnectionPatch((1.02, 0.5), (-0.02, 0.5), left.transAxes, right.transAxes, **_ARROW))

@@ -150,4 +150,8 @@ CLAIMS = [
         for name, method in _METHODS.items()
         for measure in ("hd_mm", "arvd_percent")
     ),
+    *(
+        _beats(12, "Method 2 errs less than the paper's own 0.3", "method2", "threshold_0.3", measure, kind="control")
+        for measure in ("hd_mm", "arvd_percent")
+    ),
 ]

@@ -18,6 +18,7 @@ TABLE_CAPTIONS = {
     "thesis_4_4": "Dice of the four set-ups on the test cases",
     "thesis_4_5": "Width and batch normalisation, on the training cases",
     "thesis_4_6": "Width and batch normalisation, on the test cases",
+    "cnn3d_checks": "Whether the checkpoint or the running statistics hold a set-up back",
     "asm_starts": "Rays that missed the 3D U-Net's masks",
     "round_trip": "From label to landmarks and back",
     "thesis_4_7": "Dice of the three ASM searches on the test cases",
