@@ -35,7 +35,7 @@ class Entry:
     ) -> None:
         """Write each content to its file. `read_later` picks out of it what later notebooks depend on."""
         folder = self.plan.folder
-        with locked(folder):
+        with locked(self.plan.home):
             ours = {file for entry in self._entries().values() for file in entry["files"]}
             if taken := [str(folder / file) for file in contents if file not in ours and (folder / file).exists()]:
                 raise InputError(f"Not overwriting {', '.join(taken)}, which this run did not write. Move it.")
@@ -52,7 +52,7 @@ class Entry:
     def finish(self) -> None:
         """Record that the results are whole, and remove those of an earlier pass that this one did not write."""
         folder = self.plan.folder
-        with locked(folder):
+        with locked(self.plan.home):
             self._entries()
             for file in set(self.last_seen.get("files", [])) - self.checksums.keys():
                 if (folder / file).resolve().is_relative_to(folder.resolve()):

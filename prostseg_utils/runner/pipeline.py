@@ -34,7 +34,7 @@ def run_notebooks(
     if sources() != SHIPPED:
         print("Using this folder's notebooks/ and params/.")
     _check_ahead(plan, notebooks, main_only)
-    with locked(plan.folder):
+    with locked(plan.home):
         plan.claim_folder()
         remove_partials(plan.folder)
         for note in plan.cases.notes:

@@ -73,11 +73,14 @@ class Plan:
         return cohort
 
     @property
-    def cache(self) -> Cache:
-        """A rotation shares the cache of the run that it lies in."""
+    def home(self) -> Path:
+        """The folder with the cache and the lock. A rotation shares those of the run that it lies in."""
         outer = self.folder.parent.parent
-        is_rotation = self.folder.parent.name == ROTATIONS_FOLDER and read_record(outer)
-        return Cache((outer if is_rotation else self.folder) / "cache", lock=partial(locked, self.folder))
+        return outer if self.folder.parent.name == ROTATIONS_FOLDER and read_record(outer) else self.folder
+
+    @property
+    def cache(self) -> Cache:
+        return Cache(self.home / "cache", lock=partial(locked, self.home))
 
     def kept(self, cohort: Cohort) -> tuple[Lazy[Volume], Lazy[Volume]]:
         """A cohort's images and labels, copied into the cache. Workers read them there."""
@@ -228,7 +231,7 @@ class Plan:
             "out_of_date": [name for name in entries if name not in current],
             "notebooks": entries,
         }
-        with locked(self.folder):
+        with locked(self.home):
             write_text(json.dumps(record, indent=1), self.folder / "run.json")
 
 

@@ -18,7 +18,7 @@ def rotate(
     """For each case that one of at most `most` rotations tests, the folder of that rotation's results."""
     own, splits = plan.parameters.split.rotation, plan.rotations
     tested_in = dict.fromkeys(plan.split.test, plan.folder)
-    with locked(plan.folder):
+    with locked(plan.home):
         for number in [number for number in range(len(splits)) if number != own][: most - 1]:
             folder, rotated = plan.folder / ROTATIONS_FOLDER / str(number), [*overrides, f"split.rotation={number}"]
             Plan.make(plan.data, plan.profile, str(folder), rotated).claim_folder()

@@ -154,7 +154,7 @@ class Run:
 
     def finish(self) -> None:
         """Record that the results are whole. `metrics.csv` then holds the rows of every up-to-date notebook."""
-        with locked(self.folder):
+        with locked(self.plan.home):
             self._entry.finish()
             paths = (self.folder / "scores" / f"{name}.csv" for name in self.plan.current_notebooks())
             if parts := [pd.read_csv(path, dtype=str, keep_default_na=False) for path in paths if path.exists()]:

@@ -12,6 +12,7 @@ from prostseg_utils.errors import InputError
 from prostseg_utils.runner.plan import Plan
 from prostseg_utils.runner.rotations import rotate
 from prostseg_utils.runner.run import Run
+from prostseg_utils.runner.writing import locked
 
 FEW = ["phantoms.count=6"]
 
@@ -53,7 +54,9 @@ def test_a_workspace_runs_its_own_notebooks_and_parameters_and_is_not_overwritte
 def test_rotations_test_every_case_once_in_a_run_that_never_saw_it(workspace):
     overrides = [*FEW, "split.rotations=3", "split.rotation=1"]
     plan = Run("00_overview", overrides=overrides).plan
-    tested_in = rotate(plan, overrides, None, 4, ["00_overview"])
+    with locked(plan.folder):  # as under the runner, whose notebook goes on to write
+        tested_in = rotate(plan, overrides, None, 4, ["00_overview"])
+        plan.write_record({})
     assert list(tested_in) == list(plan.cases.scans)
     for case, folder in tested_in.items():
         split = json.loads((folder / "run.json").read_text())["split"]
