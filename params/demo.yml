@@ -3,7 +3,6 @@ extends: cpu
 
 preprocessing:
   n4_spacing_mm: 7.0
-  n4_iterations: [30, 30, 30]
 
 cnn3d:
   spacing_mm: [3.0, 2.0, 2.0]
