@@ -28,14 +28,14 @@ def execute(
     executed: Path,
     parameters: dict[str, Any],
     log: Path,
-    keeps: Callable[[list[str]], bool] | None = None,
+    keeps: Callable[[list[str]], bool] = lambda tags: True,
 ) -> None:
     """Run `source` and save it as `executed`. What libraries write to standard error goes to `log`.
 
     `keeps` says, from a cell's tags, whether it stays in.
     """
     notebook = nbformat.read(source, 4)
-    notebook.cells = [cell for cell in notebook.cells if not keeps or keeps(cell.metadata.get("tags", []))]
+    notebook.cells = [cell for cell in notebook.cells if keeps(cell.metadata.get("tags", []))]
     for chatty in ("papermill", "asyncio"):  # asyncio would answer Ctrl-C with pages of traceback
         logging.getLogger(chatty).setLevel(logging.CRITICAL)
     for path in (executed, log):
@@ -78,7 +78,7 @@ def execute(
     nbformat.write(notebook, executed)
 
 
-def execute_into(folder: Path, name: str, arguments: dict[str, Any], keeps: Callable[[list[str]], bool] | None) -> None:
+def execute_into(folder: Path, name: str, arguments: dict[str, Any], keeps: Callable[[list[str]], bool]) -> None:
     """Execute one of the project's notebooks for the run in `folder`."""
     file = Path("notebooks", f"{name}.ipynb")
     execute(sources() / file, folder / file, arguments | {"out": str(folder)}, folder / "logs" / f"{name}.log", keeps)

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from prostseg_utils.data.download import resnet34_weights
-from prostseg_utils.errors import InputError
 from prostseg_utils.runner.execute import execute_into
 from prostseg_utils.runner.hardware import gpu_name
 from prostseg_utils.runner.notebooks import ABLATION, SHIPPED, sources
 from prostseg_utils.runner.plan import Plan
 from prostseg_utils.runner.progress import duration
 from prostseg_utils.runner.report import headline, write_report
+from prostseg_utils.runner.schema import need_multiples
 from prostseg_utils.runner.writing import locked, remove_partials
 
 
@@ -70,9 +70,8 @@ def _check_ahead(plan: Plan, notebooks: list[str], main_only: bool) -> None:
     for index, name in enumerate(notebooks):
         plan.require_inputs(name, about_to_run=notebooks[:index])
     if "02_cnn_3d" in notebooks and not main_only:
-        shape, factor = plan.parameters.ablations.cnn3d.shape, 2 ** (plan.parameters.cnn3d.depth - 1)
-        if any(n % factor for n in shape):
-            raise InputError(f"At this cnn3d.depth, ablations.cnn3d.shape must be in multiples of {factor}.")
+        p = plan.parameters
+        need_multiples("ablations.cnn3d.shape", p.ablations.cnn3d.shape, 2 ** (p.cnn3d.depth - 1))
     if "03_cnn_2d" in notebooks:
         resnet34_weights(plan.parameters.cnn2d.encoder_weights)
     if "07_patchwise_refinement" in notebooks:

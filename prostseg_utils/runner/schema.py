@@ -13,6 +13,8 @@ from pydantic import (
     model_validator,
 )
 
+from prostseg_utils.errors import InputError
+
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Scale = Annotated[float, Field(gt=0, le=1)]
 Percent = Annotated[float, Field(ge=0, le=100)]
@@ -32,10 +34,10 @@ class Section(BaseModel):
 
 def _need(condition: bool, problem: str) -> None:
     if not condition:
-        raise ValueError(problem)
+        raise InputError(problem)
 
 
-def _need_multiples(name: str, sizes: tuple[int, ...], factor: int) -> None:
+def need_multiples(name: str, sizes: tuple[int, ...], factor: int) -> None:
     _need(all(n % factor == 0 for n in sizes), f"{name} must be in multiples of {factor}, for the network's pooling")
 
 
@@ -113,7 +115,7 @@ class Cnn3d(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _need_multiples("shape", self.shape, 2 ** (self.depth - 1))
+        need_multiples("shape", self.shape, 2 ** (self.depth - 1))
         return self
 
 
@@ -224,9 +226,9 @@ class Patchwise(Section):
     def _check(self) -> Self:
         self._need_rising("prior_edges_mm")
         _need(all(s <= n for s, n in zip(self.stride, self.patch, strict=True)), "stride must not exceed patch")
-        _need_multiples("patch's depth", self.patch[:1], 2 ** (len(self.network.filters) - 2))
-        _need_multiples("patch's rows and columns", self.patch[1:], 2 ** (len(self.network.filters) - 1))
-        _need_multiples("crop_px", (self.crop_px,), max(2, 2 ** (len(self.refiner.method2_filters) - 1)))
+        need_multiples("patch's depth", self.patch[:1], 2 ** (len(self.network.filters) - 2))
+        need_multiples("patch's rows and columns", self.patch[1:], 2 ** (len(self.network.filters) - 1))
+        need_multiples("crop_px", (self.crop_px,), max(2, 2 ** (len(self.refiner.method2_filters) - 1)))
         return self
 
 

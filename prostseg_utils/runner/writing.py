@@ -41,7 +41,7 @@ def remove_partials(folder: Path) -> None:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Keep other runs out of a run's folder. The system frees the lock of a process that dies."""
-    if os.environ.get(HELD) == str(folder.resolve()):
+    if (outer := os.environ.get(HELD, "")) == str(folder.resolve()):
         yield
         return
     folder.mkdir(parents=True, exist_ok=True)
@@ -54,4 +54,4 @@ def locked(folder: Path) -> Iterator[None]:
         try:
             yield
         finally:
-            os.environ.pop(HELD, None)
+            os.environ[HELD] = outer

@@ -68,6 +68,12 @@ def test_rotations_test_every_case_once_in_a_run_that_never_saw_it(workspace):
     assert rotate(plan, overrides, None, 1) == dict.fromkeys(plan.split.test, plan.folder)
 
 
+def test_a_grid_that_the_ablations_cannot_pool_is_refused_before_anything_runs(tmp_path, capsys):
+    assert main(["run", "--out", "o", "--set", *FEW, "ablations.cnn3d.shape=[20,32,32]"]) == 2
+    assert "ablations.cnn3d.shape must be in multiples of 8" in capsys.readouterr().err
+    assert not (tmp_path / "o").exists()
+
+
 def test_a_given_split_is_not_rotated(tmp_path):
     write_cohort(tmp_path, {f"p{n}": small_scan(n) for n in range(6)})
     rows = [f"images/p{n}.mha,labels/p{n}.mha,{'train' if n else 'test'}" for n in range(6)]

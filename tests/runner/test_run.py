@@ -16,6 +16,7 @@ from prostseg_utils.runner.plan import Plan
 from prostseg_utils.runner.progress import TO_TERMINAL
 from prostseg_utils.runner.report import write_report
 from prostseg_utils.runner.run import Run
+from prostseg_utils.runner.writing import locked
 
 FEW = ["phantoms.count=6"]
 
@@ -90,6 +91,15 @@ def test_a_locked_folder_keeps_out_the_command_and_a_notebook(capsys):
             with pytest.raises(InputError, match="Another run is writing"):
                 step()
     assert sorted(run.folder.rglob("[!.]*")) == before
+
+
+def test_a_folder_stays_ours_after_another_was_locked_within_it(tmp_path):
+    run = Run("00_overview", overrides=FEW)
+    with locked(run.folder):
+        with locked(tmp_path / "another"):
+            pass
+        run.save_arrays({"x": 1}, "a")
+    assert run.load_arrays("a") == {"x": 1}
 
 
 def listed_cohort(folder, splits):
