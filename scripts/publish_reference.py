@@ -4,7 +4,9 @@ Run it in the environment that made the run. Scans, masks and the report, which 
 """
 
 import argparse
+import json
 import shutil
+import tempfile
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -58,28 +60,55 @@ def pinned() -> list[str]:
     return [f"{name}=={version}" for name, version in sorted(versions.items()) if name != "prostseg"]
 
 
+def joined_metrics(run: Path, reference: Path) -> pd.DataFrame:
+    """The run's rows, and the published rows of the methods that it left out."""
+    new, old = (pd.read_csv(folder / "metrics.csv", dtype=str) for folder in (run, reference))
+    both = pd.concat([new, old]).drop_duplicates()
+    if changed := sorted(set(both["method"][both.duplicated(["study", "method", "split", "case"])])):
+        raise ValueError(f"nothing can be kept, as these no longer score what is published: {', '.join(changed)}")
+    return both
+
+
+def gather(run: Path, reference: Path, kept: list[str], into: Path) -> None:
+    """Copy what is to be published: the `kept` notebooks' part from the reference, and the rest from the run."""
+    record, published = read_record(run), read_record(reference)
+    shutil.copyfile(run / "metrics.csv", into / "metrics.csv")
+    if kept:
+        if differing := [key for key in ("parameters", "data_checksums", "versions") if record[key] != published[key]]:
+            raise ValueError(f"nothing can be kept, as the run has other {', '.join(differing)}")
+        joined_metrics(run, reference).to_csv(into / "metrics.csv", index=False, lineterminator="\n")
+    entries = record["notebooks"] | {name: published["notebooks"][name] for name in kept}
+    record["notebooks"] = dict(sorted(entries.items()))
+    for name, entry in record["notebooks"].items():
+        source = reference if name in kept else run
+        for path in [source / "notebooks" / f"{name}.ipynb", *(exhibit.path for exhibit in exhibits(source, entry))]:
+            (into / path.parent.name).mkdir(exist_ok=True)
+            shutil.copyfile(path, into / path.relative_to(source))
+    (into / "run.json").write_text(json.dumps(record, indent=1), encoding="utf-8")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path, help="the run's folder")
-    run = parser.parse_args().run
-    record = read_record(run)
+    published = {name[:2]: name for name in read_record(REFERENCE)["notebooks"]}
+    parser.add_argument("--keep", nargs="+", default=[], choices=published, help="notebooks to leave as published")
+    arguments = parser.parse_args()
+    record = read_record(arguments.run)
     if not record or record["synthetic"] or record["out_of_date"] or record["versions"] != library_versions():
         parser.error("give a run on real data that is up to date, and was made in this environment")
-    entries = record["notebooks"]
     introduction = (REFERENCE / "README.md").read_text(encoding="utf-8").partition(MARKER)[0]
-    text = f"{introduction}{MARKER}\n\n{page(run, entries)}\n"
-    for folder in ("figures", "tables", "notebooks"):
-        shutil.rmtree(REFERENCE / folder, ignore_errors=True)
-        (REFERENCE / folder).mkdir()
-    files = [exhibit.path for entry in entries.values() for exhibit in exhibits(run, entry)]
-    for path in [
-        *files,
-        *(run / "notebooks" / f"{name}.ipynb" for name in entries),
-        run / "metrics.csv",
-        run / "run.json",
-    ]:
-        shutil.copyfile(path, REFERENCE / path.relative_to(run))
-    (REFERENCE / "README.md").write_text(text, encoding="utf-8")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name, "reference")
+        folder.mkdir()
+        try:
+            gather(arguments.run, REFERENCE, [published[number] for number in arguments.keep], folder)
+        except ValueError as error:
+            parser.error(str(error))
+        text = f"{introduction}{MARKER}\n\n{page(folder, read_record(folder)['notebooks'])}\n"
+        (folder / "README.md").write_text(text, encoding="utf-8")
+        for part in ("figures", "tables", "notebooks"):
+            shutil.rmtree(REFERENCE / part)
+        shutil.copytree(folder, REFERENCE, dirs_exist_ok=True)
     heading = f"# The reference run's versions: Python {record['versions']['python']}, {record['hardware']['system']}."
     (ROOT / "requirements.lock").write_text("\n".join([heading, *pinned(), ""]), encoding="utf-8")
 

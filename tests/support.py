@@ -15,6 +15,14 @@ from prostseg_utils.data.io import itk_grid, write_volume
 from prostseg_utils.data.volume import Grid, Volume
 
 ROOT = Path(__file__).parents[1]
+SOURCE_CAPTIONS = [
+    *(f"Thesis Fig. 3.{n}" for n in range(1, 38)),
+    *(f"Thesis Fig. 4.{n}" for n in range(1, 7)),
+    *(f"Paper Fig. {n}" for n in range(1, 6)),
+    "Thesis Table 3.1",
+    *(f"Thesis Table 4.{n}" for n in range(1, 9)),
+    *(f"Paper Table {n}" for n in range(1, 5)),
+]
 
 
 def tilted_grid(shape=(20, 64, 72), spacing_mm=(3.0, 0.9, 0.8), degrees=(14, -5, 7)):

@@ -13,7 +13,7 @@ import SimpleITK as sitk
 from bs4 import BeautifulSoup
 from PIL import Image
 from scipy import stats
-from support import ROOT, runall
+from support import ROOT, SOURCE_CAPTIONS, runall
 
 from prostseg_utils.data.files import read_volume
 from prostseg_utils.data.labels import read_mask
@@ -76,15 +76,11 @@ def test_each_notebook_is_clean_and_ran_whole(demo, record, name):
 
 
 def test_every_figure_and_table_of_the_sources_is_there_under_its_number(demo, record):
-    figures = [*(f"3.{n}" for n in range(1, 38)), *(f"4.{n}" for n in range(1, 7))]
-    tables = ["3.1", *(f"4.{n}" for n in range(1, 9))]
-    expected = [f"Thesis Fig. {n}" for n in figures] + [f"Paper Fig. {n}" for n in range(1, 6)]
-    expected += [f"Thesis Table {n}" for n in tables] + [f"Paper Table {n}" for n in range(1, 5)]
-    assert len(expected) == 48 + 13
+    assert len(SOURCE_CAPTIONS) == 48 + 13
     shown = [exhibit for entry in record["notebooks"].values() for exhibit in exhibits(demo.folder, entry)]
     by_number = {exhibit.caption.partition(" · ")[0]: exhibit for exhibit in shown}
     report = (demo.folder / "report.html").read_text(encoding="utf-8")
-    for caption in expected:
+    for caption in SOURCE_CAPTIONS:
         source, kind, number = caption.lower().split()
         name = f"{source}_{number.replace('.', '_')}"
         file = f"figures/{name}.png" if kind == "fig." else f"tables/{name}.csv"
