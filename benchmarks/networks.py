@@ -92,7 +92,8 @@ def step_gflop(model: Any, inputs: np.ndarray) -> float:
 
 def main(name: str, profile: str, way: str, steps: str | None = None) -> None:
     if way == "plain":
-        os.environ["TF_NUM_INTEROP_THREADS"] = "0"  # TensorFlow's default
+        for setting in ("TF_NUM_INTEROP_THREADS", "TF_ENABLE_ONEDNN_OPTS"):  # back to TensorFlow's defaults
+            del os.environ[setting]
     import keras
 
     from prostseg_utils.nets import precision, training

@@ -10,6 +10,8 @@ import numpy as np
 from keras import ops
 
 from prostseg_utils.nets.batches import Batch, Epoch
+from prostseg_utils.nets.precision import fastest_policy
+from prostseg_utils.nets.slicewise import slicewise
 
 History = list[dict[str, float]]
 
@@ -74,6 +76,8 @@ def fit(
     stops after `patience` epochs that fail to improve on it by `min_delta`. Without, it ends
     with its last weights.
     """
+    if keras.backend.backend() == "tensorflow" and model.dtype_policy.name == fastest_policy() == "float32":
+        model = slicewise(model)  # this is a CPU without bfloat16
     model.compile(optimizer(learning_rate), partial(LOSSES[loss], **loss_settings), metrics=[dice, accuracy])
     model.optimizer.build(model.trainable_variables)
     variables = [*model.variables, *model.optimizer.variables]
