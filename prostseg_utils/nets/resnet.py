@@ -42,9 +42,10 @@ class ResNet34:
 
     def _convolve(self, x: keras.KerasTensor, n: int, size: int, stride: int, conv: str, bn: str) -> keras.KerasTensor:
         # Keras's "same" pads a strided convolution on one side only; PyTorch pads both.
-        if stride > 1 and size > 1:
+        # And on a map narrower than its kernel, oneDNN's gradient of "same" is very slow without AVX-512.
+        padding = "valid" if stride > 1 or x.shape[1] in range(size) else "same"
+        if padding == "valid" and size > 1:
             x = layers.ZeroPadding2D(size // 2)(x)
-        padding = "same" if stride == 1 else "valid"
         convolution = layers.Conv2D(n, size, stride, padding, use_bias=self.fold_norms, name=ENCODER_PREFIX + conv)
         norm = layers.BatchNormalization(epsilon=NORM_EPSILON, momentum=0.9)
         x = convolution(x) if self.fold_norms else norm(convolution(x))
