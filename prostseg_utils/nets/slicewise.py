@@ -3,6 +3,7 @@
 Without AVX-512, oneDNN finds a 3D kernel's gradient a hundred times more slowly than a 2D one's.
 """
 
+from functools import reduce
 from typing import Any
 
 import keras
@@ -38,16 +39,21 @@ class _Replacement(keras.Layer):
 
 
 class _Convolution(_Replacement):
-    """Each slice takes its neighbours as further channels."""
+    """Each plane of the kernel convolves every slice, and the results are shifted and added up.
+
+    Shifting the inputs instead would keep three copies of them for the gradient.
+    """
 
     def call(self, x: Any) -> Any:
-        shape, depth = ops.shape(x), self.original.kernel_size[0]
-        padded = ops.pad(x, [(0, 0), ((depth - 1) // 2, depth // 2), (0, 0), (0, 0), (0, 0)])
-        # With `padded[:, z:...]`, the gradient of the slicing would take as long as the convolution's.
-        stacked = ops.concatenate([ops.slice(padded, (0, z, 0, 0, 0), shape) for z in range(depth)], -1)
-        slices = ops.reshape(stacked, (-1, *shape[2:4], depth * shape[4]))
-        kernel = ops.concatenate(ops.unstack(self.original.kernel), 2)
-        return self.finish(ops.conv(slices, kernel, padding="same"), shape[:4])
+        shape, planes = (*ops.shape(x)[:4], self.original.filters), ops.unstack(self.original.kernel)
+        slices, shifted = ops.reshape(x, (-1, *ops.shape(x)[2:])), []
+        for offset, plane in enumerate(planes, start=-((len(planes) - 1) // 2)):
+            y = ops.reshape(ops.conv(slices, plane, padding="same"), shape)
+            if offset:  # with `padded[:, z:]`, the slicing's gradient would take as long as the convolution's
+                padded = ops.pad(y, [(0, 0), (max(-offset, 0), max(offset, 0)), (0, 0), (0, 0), (0, 0)])
+                y = ops.slice(padded, (0, max(offset, 0), 0, 0, 0), shape)
+            shifted.append(y)
+        return self.finish(reduce(ops.add, shifted), shape[:4])
 
 
 class _Upsampling(_Replacement):
