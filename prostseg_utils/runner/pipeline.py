@@ -51,7 +51,7 @@ def run_notebooks(
     if plan.synthetic:
         print(
             "These results are from synthetic phantoms. To replicate the studies on real MRI (a 324 MB download,\n"
-            f"then up to 2 hours on 2 cores):\n    {command} --data promise12 --main-only"
+            f"then 1 to 4 hours on 2 cores, by the CPU):\n    {command} --data promise12 --main-only"
         )
 
 
