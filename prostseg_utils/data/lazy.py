@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
-
-Value = TypeVar("Value")
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ def resolved(entry: Any) -> Any:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LazyList(Sequence[Value]):
+class LazyList[Value](Sequence[Value]):
     entries: list[Any]
 
     def __getitem__(self, index: Any) -> Any:
@@ -36,7 +34,7 @@ class LazyList(Sequence[Value]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Lazy(Mapping[str, Value]):
+class Lazy[Value](Mapping[str, Value]):
     """Used like a dict that cannot be changed. `dict(lazy)` loads every value."""
 
     entries: dict[str, Any]
@@ -78,20 +76,20 @@ def rows(columns: Sequence[Mapping[str, Any]]) -> dict[str, tuple[Any, ...]]:
     return {name: tuple(entries(column)[name] for column in columns) for name in columns[0]}
 
 
-def each(function: Callable[..., Value], /, *columns: Mapping[str, Any], **settings: Any) -> Lazy[Value]:
+def each[Value](function: Callable[..., Value], /, *columns: Mapping[str, Any], **settings: Any) -> Lazy[Value]:
     """Like `run.map`, for a quick function: nothing is stored, and a value is computed each time it is asked for."""
     return Lazy({name: Deferred(partial(function, **settings), row) for name, row in rows(columns).items()})
 
 
-def joined(parts: Iterable[Mapping[str, Value]]) -> Lazy[Value]:
+def joined[Value](parts: Iterable[Mapping[str, Value]]) -> Lazy[Value]:
     return Lazy({name: entry for part in parts for name, entry in entries(part).items()})
 
 
-def looked_up(values: Mapping[str, Value], keys: Mapping[str, str]) -> Lazy[Value]:
+def looked_up[Value](values: Mapping[str, Value], keys: Mapping[str, str]) -> Lazy[Value]:
     """For each name, `values[keys[name]]`."""
     return Lazy({name: entries(values)[key] for name, key in keys.items()})
 
 
-def picked(values: Mapping[str, Mapping[str, Value]], key: str) -> Lazy[Value]:
+def picked[Value](values: Mapping[str, Mapping[str, Value]], key: str) -> Lazy[Value]:
     """For each name, `values[name][key]`."""
     return Lazy({name: entries(parts)[key] for name, parts in values.items()})

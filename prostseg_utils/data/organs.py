@@ -3,11 +3,9 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeVar
 
 from prostseg_utils.errors import InputError
 
-Key = TypeVar("Key")
 LESION = r"lesion|tumou?r|cancer"
 GLAND = re.compile(r"\bprostat|gland|zone|peripheral|transition|central|stroma|\b(wg|pz|tz|cz|cg|afm?s)\b")
 # These lie inside the gland, or have no name of their own.
@@ -18,7 +16,7 @@ OTHER = re.compile(
 )
 
 
-def other_organs(names: Mapping[Key, str], source: Path) -> set[Key]:
+def other_organs[Key](names: Mapping[Key, str], source: Path) -> set[Key]:
     """An unknown name is the gland's only if no segment is named as the gland: otherwise it could be either."""
     words = {key: name.lower().replace("_", " ") for key, name in names.items()}
     rest = {key: name for key, name in words.items() if not GLAND.search(name)}

@@ -16,7 +16,7 @@ from prostseg_utils.runner.hardware import gpu_cards
 from prostseg_utils.runner.progress import Progress
 from prostseg_utils.runner.storing import find, store
 from prostseg_utils.runner.watch import RUNNING_STEP
-from prostseg_utils.runner.workers import Result, Row, in_a_child, on_cards, on_cores, on_dask, worker_count
+from prostseg_utils.runner.workers import Row, in_a_child, on_cards, on_cores, on_dask, worker_count
 
 
 @dataclass
@@ -27,11 +27,13 @@ class Cache:
     dask_address: str | None = None
     lock: Callable[[], AbstractContextManager[None]] = nullcontext
 
-    def call(self, function: Callable[..., Result], /, *arguments: Any, **settings: Any) -> Result:
+    def call[Result](self, function: Callable[..., Result], /, *arguments: Any, **settings: Any) -> Result:
         """`function(*arguments, **settings)`, computed at most once."""
         return self.map(function, *({"": argument} for argument in arguments), **settings)[""]
 
-    def map(self, function: Callable[..., Result], /, *columns: Mapping[str, Any], **settings: Any) -> Lazy[Result]:
+    def map[Result](
+        self, function: Callable[..., Result], /, *columns: Mapping[str, Any], **settings: Any
+    ) -> Lazy[Result]:
         """For each name in the first column, `function(*(column[name] for column in columns), **settings)`."""
         by_name = rows(columns) if columns else {"": ()}
         shared, folder = fingerprint(function, settings), self.folder.absolute() / function.__name__.strip("<>")
@@ -44,7 +46,7 @@ class Cache:
                 self._run(function, settings, jobs, len(paths))
             return Lazy({name: entry or find(paths[name]) for name, entry in found.items()})
 
-    def keep(self, values: Lazy[Result], name: str) -> Lazy[Result]:
+    def keep[Result](self, values: Lazy[Result], name: str) -> Lazy[Result]:
         """The same values, copied to where any worker reads them quickly."""
         kept = {}
         for key, entry in values.entries.items():

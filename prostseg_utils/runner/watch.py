@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from prostseg_utils.data.lazy import LazyList, Value
+from prostseg_utils.data.lazy import LazyList
 from prostseg_utils.runner.progress import Progress
 from prostseg_utils.runner.storing import load, store
 
@@ -42,7 +42,7 @@ class Watch:
         self.progress.update(len(state["history"]), epochs, f", loss {last['loss']:.3f}{validation}")
 
 
-def slices_on_disk(stacks: Iterable[Iterable[Value]], name: str) -> LazyList[Value]:
+def slices_on_disk[Value](stacks: Iterable[Iterable[Value]], name: str) -> LazyList[Value]:
     """Every stack's slices, in a file that lasts as long as the running step."""
     path = RUNNING_STEP.get()[1] / "scratch" / f"{name}.npz"
     store((picture for stack in stacks for picture in stack), path)

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from operator import call
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 import joblib
@@ -17,7 +17,6 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from prostseg_utils.errors import InputError
 
-Result = TypeVar("Result")
 Row = tuple[Any, ...]
 WORKER_BYTES = 2.5e9
 _ONE_AT_A_TIME = threading.Lock()  # a Dask worker's threads share its GPU
@@ -31,7 +30,7 @@ def worker_count(items: int) -> int:
     return max(1, min(items, joblib.cpu_count(), int(spare_bytes / WORKER_BYTES)))
 
 
-def on_cores(job: Callable[..., Result], rows: Sequence[Row], workers: int) -> Iterator[Result]:
+def on_cores[Result](job: Callable[..., Result], rows: Sequence[Row], workers: int) -> Iterator[Result]:
     """The results in order. One worker is this process."""
     parallel = joblib.Parallel(
         workers, max_nbytes=None, return_as="generator", initializer=_end_with, initargs=(os.getpid(),)
@@ -39,7 +38,7 @@ def on_cores(job: Callable[..., Result], rows: Sequence[Row], workers: int) -> I
     yield from parallel(joblib.delayed(job)(*row) for row in rows)
 
 
-def on_cards(job: Callable[..., Result], rows: Sequence[Row], cards: Sequence[str]) -> Iterator[Result]:
+def on_cards[Result](job: Callable[..., Result], rows: Sequence[Row], cards: Sequence[str]) -> Iterator[Result]:
     """The results as they finish. Each GPU gets a process that sees it alone, and frees its memory by ending."""
     pools = [_child(CUDA_VISIBLE_DEVICES=card) for card in cards]
     waiting, idle = list(rows), list(pools)
@@ -57,7 +56,7 @@ def on_cards(job: Callable[..., Result], rows: Sequence[Row], cards: Sequence[st
             pool.shutdown(kill_workers=True)
 
 
-def on_dask(job: Callable[..., Result], rows: Sequence[Row], address: str) -> Iterator[Result]:
+def on_dask[Result](job: Callable[..., Result], rows: Sequence[Row], address: str) -> Iterator[Result]:
     """The results in order. Dask gives the job of a worker that dies to another."""
     try:
         from distributed import Client
@@ -77,7 +76,7 @@ def on_dask(job: Callable[..., Result], rows: Sequence[Row], address: str) -> It
             yield futures.pop(0).result()
 
 
-def in_a_child(job: Callable[..., Result], *row: Any) -> Result:
+def in_a_child[Result](job: Callable[..., Result], *row: Any) -> Result:
     """For a network's job on a Dask worker, whose other threads draw from the generator that seeds Keras's weights."""
     multiprocessing.current_process().daemon = False  # or it may have no children
     os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask's, with which every training step gives its memory back
