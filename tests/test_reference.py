@@ -3,16 +3,36 @@
 import json
 import runpy
 import shutil
+import tomllib
 
 import pandas as pd
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from support import ROOT
 
+from prostseg_utils.metrics.claims import CLAIMS
+from prostseg_utils.metrics.verdicts import judge
 from prostseg_utils.runner.record import read_record
 
 REFERENCE = ROOT / "outputs" / "reference"
 LAST_STUDY = "09_beyond_the_papers"
 gather = runpy.run_path(str(ROOT / "scripts" / "publish_reference.py"))["gather"]
+
+
+def test_the_published_verdicts_follow_from_the_published_scores():
+    evidence = pd.concat(pd.read_csv(REFERENCE / file) for file in ("tables/coherence.csv", "metrics.csv"))
+    judged, published = judge(CLAIMS, evidence, seed=0), pd.read_csv(REFERENCE / "tables" / "claims.csv")
+    assert judged["verdict"].tolist() == published["verdict"].tolist()
+    effects = ["effect", "ci_low", "ci_high"]
+    pd.testing.assert_frame_equal(judged[effects], published[effects], atol=1e-4)
+
+
+def test_the_lock_file_pins_every_dependency_within_its_range():
+    lines = (ROOT / "requirements.lock").read_text().splitlines()
+    pinned = dict(line.split("==") for line in lines if not line.startswith("#"))
+    for needed in map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]):
+        assert pinned[canonicalize_name(needed.name)] in needed.specifier
 
 
 @pytest.fixture
