@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import warnings
 
 import keras
 import numpy as np
@@ -26,7 +27,8 @@ def resnet34(shape: tuple[int, ...], weights: dict[str, np.ndarray] | None) -> k
 def resnet34_unet(shape: tuple[int, ...], weights: dict[str, np.ndarray] | None) -> keras.Model:
     """A 1 → 3 channel convolution, then the U-Net. With `weights` None the encoder is random."""
     os.environ["SM_FRAMEWORK"] = "tf.keras"  # the default fails to import under Keras 3
-    with contextlib.redirect_stdout(io.StringIO()):
+    # It prints a greeting, and Python warns of backslashes in its docstrings.
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore", category=SyntaxWarning):
         from segmentation_models.models import unet
     # segmentation-models sets these only on the way through its own `Unet()`.
     unet.backend, unet.layers, unet.models, unet.keras_utils = keras.backend, layers, keras.models, keras.utils
